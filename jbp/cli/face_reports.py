@@ -1,6 +1,6 @@
 """What `jbp expressions` and `jbp megamix` read, and what their reports hold."""
 
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import typer
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from jbp.analysis.summary import format_interval
-from jbp.cli.output import check_folder, json_numbers
-from jbp.cli.report import Picture, Report
+from jbp.cli.output import json_numbers, report_folder
+from jbp.cli.report import Report, new_axes, new_figure, picture, tidy, with_bounds
 from jbp.models.expression_study import Expressions
 from jbp.models.face_model import over_actors
 from jbp.models.humans import CONTINUA, LEVELS, TALK
@@ -25,7 +23,11 @@ from jbp.vision.faces import Faces, read_faces, render_faces
 from jbp.vision.frame import EMOTIONS
 
 SHEET = 120  # faces on one contact sheet
-WRITTEN = ["report.html", "summary.json", "*.png", "*.csv"]
+INTRODUCTION = (
+    "The findings are those of Cottrell's talk “Backprop, 25 years later”, on Ekman and Friesen's "
+    "photographs. With any other faces, this is a replication with new stimuli. Intervals are 95%, over test "
+    "actors, or over subjects if there is only one."
+)
 
 
 def prepare(
@@ -38,9 +40,7 @@ def prepare(
     quiet: bool,
 ) -> tuple[Path, Faces]:
     """The folder to write to, checked, and the faces."""
-    names = (Path(f"{command}-results" + f"-{n}" * (n > 1)) for n in count(1))
-    out = out or next(name for name in names if not name.exists())
-    check_folder(out, WRITTEN, overwrite)
+    out = report_folder(command, out, overwrite)
     if folder is None and labels is not None:
         raise ValueError("--labels needs a folder of photographs.")
     faces = render_faces() if folder is None else read_faces(folder, labels=labels, align=align)
@@ -59,22 +59,22 @@ def expressions(study: Expressions) -> Report:
         **{str(row["judge"].item()): [f"{x:.1%}" for x in row.values] for row in published}
     )
 
-    upper, lower = _figure(9, 4.4).subplots(2)
+    upper, lower = new_figure(9, 4.4).subplots(2)
     reach = np.abs(fields).max()
     draw.face_grid(faces.images.mean(0) + fields, 6, upper, captions=EMOTIONS)
     draw.face_grid(fields, 6, lower, captions=EMOTIONS, vmin=-reach, vmax=reach)
     pictures = {
-        "accuracy": _picture(
+        "accuracy": picture(
             "Accuracy on unseen actors",
             "The published scores are for Ekman and Friesen's photographs.",
-            draw.accuracy_bars(study.per_emotion, TALK, _axes(9, 4)),
+            draw.accuracy_bars(study.per_emotion, TALK, new_axes(9, 4)),
         ),
-        "confusions": _picture(
+        "confusions": picture(
             "Confusions",
             "The mean over actors and subjects.",
-            draw.confusion_matrix(study.confusions, _axes(5.5, 5)),
+            draw.confusion_matrix(study.confusions, new_axes(5.5, 5)),
         ),
-        "receptive_fields": _picture(
+        "receptive_fields": picture(
             "Receptive fields",
             "Each output unit's weights as a picture: with the mean face above, and without it below.",
             upper,
@@ -91,9 +91,9 @@ def expressions(study: Expressions) -> Report:
         "error_correlation": errors and dict(zip(errors._fields, json_numbers(errors), strict=True)),
     }
     tables = {
-        "accuracy": _with_bounds(study.per_emotion),
-        "confusions": _tidy(study.confusions, "share"),
-        "subjects": _tidy(study.right, "accuracy"),
+        "accuracy": with_bounds(study.per_emotion),
+        "confusions": tidy(study.confusions, "share"),
+        "subjects": tidy(study.right, "accuracy"),
     }
     return _report("Facial expressions", study, headline, summary, pictures, tables)
 
@@ -112,7 +112,7 @@ def megamix(study: Megamix) -> Report:
     )
     strip = round_the_hexagon(morphs).transpose("place", ...).values
     captions = [f"{100 - n}% {a}\n{n}% {b}" for a, b in pairwise([*EMOTIONS, EMOTIONS[0]]) for n in LEVELS]
-    panels = _figure(10, 5.4).subplots(2, len(by_step), sharey="col")
+    panels = new_figure(10, 5.4).subplots(2, len(by_step), sharey="col")
     for (top, bottom), layer in zip(panels.T, by_step["layer"].values, strict=True):
         intervals(by_step.sel(layer=layer), "step", top).set(
             title=layer, xlabel="% between the two morphs", xticks=by_step["step"]
@@ -120,40 +120,40 @@ def megamix(study: Megamix) -> Report:
         intervals(boundary.sel(layer=layer), "pair", bottom).set(xlabel="category boundary", xlim=(-0.4, 1.4))
     for ax in panels[:, 0]:
         ax.set_ylabel("1 − correlation")
-    noticed = intervals(mixed_in.rename("points gained over the unmorphed face"), "share", _axes(5.5, 4))
+    noticed = intervals(mixed_in.rename("points gained over the unmorphed face"), "share", new_axes(5.5, 4))
     noticed.set(xlabel="% of the emotion mixed in", xticks=mixed_in["share"])
     pictures = {
-        "morphs": _picture(
+        "morphs": picture(
             "Morphs",
             "The first test actor, round the hexagon.",
-            draw.face_grid(strip, 10, _axes(10, 4.8), captions=captions),
+            draw.face_grid(strip, 10, new_axes(10, 4.8), captions=captions),
         ),
-        "identification": _picture(
+        "identification": picture(
             "Identification",
             "The mean of each output.",
-            draw.hexagon(round_the_hexagon(study.identification).rename("mean output"), _axes(10, 4)),
+            draw.hexagon(round_the_hexagon(study.identification).rename("mean output"), new_axes(10, 4)),
         ),
-        "response_time": _picture(
+        "response_time": picture(
             "Response time",
             "Uncertainty stands for time.",
-            draw.hexagon(round_the_hexagon(times), _axes(10, 3.6)),
+            draw.hexagon(round_the_hexagon(times), new_axes(10, 3.6)),
         ),
-        "discrimination": _picture(
+        "discrimination": picture(
             "Discrimination",
             "How unlike two neighbouring morphs are at each layer, over all 15 continua. The outputs define "
             "the boundaries, so only the earlier layers are evidence that they lie in the representation.",
             panels[0, 0],
         ),
-        "mixed_in": _picture(
+        "mixed_in": picture(
             "The mixed-in emotion",
             "The three largest outputs earn 3, 2 and 1 points. The absent emotions are the chance level.",
             noticed,
         ),
-        "circumplex": _picture(
+        "circumplex": picture(
             "The circumplex",
             f"Non-metric MDS of the unmorphed faces, on the correlations of their outputs. "
             f"People's order is {', '.join(EMOTIONS)}.",
-            draw.circumplex(study.circumplex, study.circumplex_order, _axes(5.5, 5.5)),
+            draw.circumplex(study.circumplex, study.circumplex_order, new_axes(5.5, 5.5)),
         ),
     }
     summary = {
@@ -172,12 +172,12 @@ def megamix(study: Megamix) -> Report:
         "human_fit": {layer: json_numbers([fit.r])[0] for layer, fit in study.human_fit.items()},
     }
     tables = {
-        "identification": _with_bounds(study.identification),
-        "response_time": _with_bounds(times),
-        "discrimination": _tidy(study.discrimination, "discrimination"),
-        "boundaries": _with_bounds(boundary),
-        "mixed_in": _with_bounds(mixed_in),
-        "circumplex": _tidy(study.circumplex, "position").drop(columns="pattern"),
+        "identification": with_bounds(study.identification),
+        "response_time": with_bounds(times),
+        "discrimination": tidy(study.discrimination, "discrimination"),
+        "boundaries": with_bounds(boundary),
+        "mixed_in": with_bounds(mixed_in),
+        "circumplex": tidy(study.circumplex, "position").drop(columns="pattern"),
     }
     return _report("Megamix", study, headline, summary, pictures, tables)
 
@@ -210,14 +210,15 @@ def _report(
             f"{actor[:12]}\n{emotion}"
             for actor, emotion in zip(faces.actors[part], faces.emotions[part], strict=True)
         ]
-        ax = _axes(10, 0.3 + 1.2 * -(-len(captions) // 12))
+        ax = new_axes(10, 0.3 + 1.2 * -(-len(captions) // 12))
         sheet = draw.face_grid(faces.images[part], 12, ax, captions=captions, marks=True)
-        pictures[f"contact_sheet_{page}"] = _picture(
+        pictures[f"contact_sheet_{page}"] = picture(
             f"Contact sheet {page}", "The dots should lie on the pupils and the mouth.", sheet
         )
     return Report(
         title,
         _stimuli(faces),
+        INTRODUCTION,
         faces.notes,
         study.notes,
         study.settings,
@@ -231,23 +232,3 @@ def _report(
 
 def _stimuli(faces: Faces) -> str:
     return "Rendered faces, not photographs" if faces.poses else f"Photographs from the folder {faces.name!r}"
-
-
-def _figure(width: float, height: float) -> Figure:
-    return Figure((width, height), layout="constrained")
-
-
-def _axes(width: float, height: float) -> Axes:
-    return _figure(width, height).subplots()
-
-
-def _picture(title: str, caption: str, ax: Any) -> Picture:
-    return Picture(title, caption, ax.figure)
-
-
-def _tidy(values: xr.DataArray, name: str) -> pd.DataFrame:
-    return values.to_dataframe(name).reset_index()
-
-
-def _with_bounds(estimates: xr.DataArray) -> pd.DataFrame:
-    return estimates.to_dataset("bound").to_dataframe().reset_index()

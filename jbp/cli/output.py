@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> 
         raise ValueError(
             f"{folder} already holds {earlier[0].name}. Choose another folder, or pass --overwrite."
         )
+
+
+def report_folder(command: str, asked: Path | None, overwrite: bool) -> Path:
+    """The folder asked for, checked, or else a new one named after the command."""
+    names = (Path(f"{command}-results" + f"-{n}" * (n > 1)) for n in count(1))
+    folder = asked or next(name for name in names if not name.exists())
+    check_folder(folder, ["report.html", "summary.json", "*.png", "*.csv"], overwrite)
+    return folder
 
 
 def json_numbers(values: Any) -> list[float | None]:

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import typer
+import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jbp.cli.output import write_table
-from jbp.models.face_model import Finding
+from jbp.models.findings import Finding
 
 VERDICTS = {True: "held", False: "did not hold", None: "not tested"}
 STYLE = """
@@ -33,8 +35,9 @@ class Picture(NamedTuple):
 @dataclass(frozen=True)
 class Report:
     title: str
-    stimuli: str  # stamped on every figure and table
-    notes: list[str]  # on the stimuli, printed already
+    stamp: str  # what the results are of: it opens the page, and stands on every figure
+    introduction: str
+    notes: list[str]  # on the input, printed already
     cautions: list[str]  # where the model had to depart from the protocol
     settings: dict[str, Any]
     findings: list[Finding]
@@ -51,10 +54,11 @@ class Report:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         for name, table in self.tables.items():
-            write_table(table.assign(stimuli=self.summary["stimuli"]), folder / f"{name}.csv")
+            labels = {"stimuli": summary["stimuli"]} if "stimuli" in summary else {}
+            write_table(table.assign(**labels), folder / f"{name}.csv")
         for name, picture in self.pictures.items():
             picture.figure.supxlabel(
-                self.stimuli, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False
+                self.stamp, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False
             )
             picture.figure.savefig(folder / f"{name}.png", dpi=200)
         (folder / "report.html").write_text(self._page(folder), encoding="utf-8")
@@ -90,15 +94,32 @@ class Report:
             '<!doctype html><html lang="en"><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(self.title)}</title><style>{STYLE}</style><h1>{escape(self.title)}</h1>",
-            f"<p><strong>{escape(self.stimuli)}.</strong> The findings are those of Cottrell's talk "
-            "“Backprop, 25 years later”, on Ekman and Friesen's photographs. With any other faces, this is a "
-            "replication with new stimuli. "
-            "Intervals are 95%, over test actors, or over subjects if there is only one.</p>",
+            f"<p><strong>{escape(self.stamp)}.</strong> {escape(self.introduction)}</p>",
             "<h2>Findings</h2>"
             + table(pd.DataFrame(findings, columns=["Finding", "Measured here", "Verdict"])),
             table(self.headline),
-            "<h2>Stimuli</h2><ul>" + "".join(f"<li>{escape(note)}</li>" for note in notes) + "</ul>",
+            "<h2>Input</h2><ul>" + "".join(f"<li>{escape(note)}</li>" for note in notes) + "</ul>",
             "<h2>Settings</h2>" + table(pd.DataFrame(self.settings.items()), header=False),
             *(figure(name, picture) for name, picture in self.pictures.items()),
         ]
         return "\n".join([*parts, "</html>\n"])
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def new_axes(width: float, height: float) -> Axes:
+    return new_figure(width, height).subplots()
+
+
+def picture(title: str, caption: str, ax: Any) -> Picture:
+    return Picture(title, caption, ax.figure)
+
+
+def tidy(values: xr.DataArray, name: str) -> pd.DataFrame:
+    return values.to_dataframe(name).reset_index()
+
+
+def with_bounds(estimates: xr.DataArray) -> pd.DataFrame:
+    return estimates.to_dataset("bound").to_dataframe().reset_index()

@@ -10,7 +10,6 @@ import xarray as xr
 from jbp.analysis.summary import format_interval
 from jbp.ensemble.run import Run
 from jbp.models.face_model import (
-    Finding,
     Folds,
     check_study,
     fit_folds,
@@ -18,6 +17,7 @@ from jbp.models.face_model import (
     settings,
     train_subjects,
 )
+from jbp.models.findings import Finding
 from jbp.models.humans import TALK, correlation, kendall_tau
 from jbp.vision.faces import Faces
 from jbp.vision.frame import EMOTIONS

@@ -6,7 +6,7 @@ stacked into one table, so that every subject of every fold trains in one ensemb
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -26,12 +26,6 @@ from jbp.vision.pca import Components, fit_components
 FEWEST_ACTORS = 3  # one to test, one to stop early on, and one to learn from
 MAX_ROWS = 2 * 10**8  # subjects × actors × images
 RATE, MOMENTUM, DECAY, INIT_RANGE, PATIENCE, EPOCHS = 0.002, 0.9, 0.01, 0.1, 20, 300
-
-
-class Finding(NamedTuple):
-    claim: str
-    measured: str
-    held: bool | None  # None if it could not be tested
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
 from jbp.models import readouts
 from jbp.models.face_model import (
-    Finding,
     Folds,
     check_study,
     fit_folds,
@@ -20,6 +19,7 @@ from jbp.models.face_model import (
     settings,
     train_subjects,
 )
+from jbp.models.findings import Finding
 from jbp.models.humans import CONTINUA, LEVELS, STEPS, Correlation, correlation
 from jbp.seeds import Stream, uniform
 from jbp.settings import check_name
