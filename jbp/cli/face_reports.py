@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import typer
 import xarray as xr
 
 from jbp.analysis.summary import format_interval
 from jbp.cli.output import json_numbers, report_folder
 from jbp.cli.report import Report, new_axes, new_figure, picture, tidy, with_bounds
+from jbp.cli.stimuli import announce, stamp
 from jbp.models.expression_study import Expressions
 from jbp.models.face_model import over_actors
 from jbp.models.humans import CONTINUA, LEVELS, TALK
@@ -44,8 +44,7 @@ def prepare(
     if folder is None and labels is not None:
         raise ValueError("--labels needs a folder of photographs.")
     faces = render_faces() if folder is None else read_faces(folder, labels=labels, align=align)
-    if not quiet:
-        typer.echo("\n  ".join([_stimuli(faces), *faces.notes]))
+    announce(faces, quiet)
     return out, faces
 
 
@@ -217,7 +216,7 @@ def _report(
         )
     return Report(
         title,
-        _stimuli(faces),
+        stamp(faces),
         INTRODUCTION,
         faces.notes,
         study.notes,
@@ -228,7 +227,3 @@ def _report(
         pictures,
         tables,
     )
-
-
-def _stimuli(faces: Faces) -> str:
-    return "Rendered faces, not photographs" if faces.poses else f"Photographs from the folder {faces.name!r}"

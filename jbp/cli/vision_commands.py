@@ -15,6 +15,13 @@ class Aligning(StrEnum):
     never = "never"
 
 
+class Method(StrEnum):
+    pca = "pca"
+    hebbian = "hebbian"
+    autoencoder = "autoencoder"
+
+
+Finder = Annotated[Method, Option(help="What finds the components: exact PCA, or a network.")]
 Photos = Annotated[
     Path | None, Argument(metavar="[DIR]", help="Your photographs. By default, rendered faces.")
 ]
@@ -34,6 +41,7 @@ def expressions(
     seed: Seed = 0,
     hidden: Hidden = 0,
     components: Components = 50,
+    method: Finder = Method.pca,
     human: Annotated[
         Path | None, Option(metavar="FILE", help="People's 6 × 6 confusion matrix, to compare errors with.")
     ] = None,
@@ -50,9 +58,8 @@ def expressions(
 
         people = None if human is None else models.read_confusions(human)
         out, faces = face_reports.prepare("expressions", out, overwrite, folder, labels, align.value, as_json)
-        study = models.expressions(
-            faces, subjects=subjects, seed=seed, hidden=hidden, components=components, human_confusions=people
-        )
+        model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
+        study = models.expressions(faces, method=method.value, human_confusions=people, **model)
         face_reports.expressions(study).deliver(out, as_json)
 
 
@@ -63,6 +70,7 @@ def megamix(
     actor: Annotated[str | None, Option(help="Morph this actor only. By default each takes a turn.")] = None,
     hidden: Hidden = 0,
     components: Components = 50,
+    method: Finder = Method.pca,
     human: Annotated[
         Path | None,
         Option(metavar="FILE", help="People's discrimination scores: first, second, step, score."),
@@ -81,8 +89,65 @@ def megamix(
         people = None if human is None else models.read_discrimination(human)
         out, faces = face_reports.prepare("megamix", out, overwrite, folder, labels, align.value, as_json)
         model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
-        study = models.megamix(faces, actor=actor, human_discrimination=people, **model)
+        study = models.megamix(faces, actor=actor, method=method.value, human_discrimination=people, **model)
         face_reports.megamix(study).deliver(out, as_json)
 
 
-COMMANDS = [expressions, megamix]
+def holons(
+    folder: Annotated[
+        Path | None,
+        Argument(metavar="[DIR]", help="Photographs, in a folder for each person. By default, rendered."),
+    ] = None,
+    subjects: Subjects = 10,
+    seed: Seed = 0,
+    components: Components = 40,
+    labels: Labels = None,
+    align: Align = Aligning.auto,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Learn whole-face features by PCA, by a Hebbian network and by an autoencoder, and probe them."""
+    with plain_errors():
+        from jbp import models, vision
+        from jbp.cli import holon_report, output, stimuli
+
+        out = output.report_folder("holons", out, overwrite)
+        if folder is None and labels is not None:
+            raise ValueError("--labels needs a folder of photographs.")
+        people = (
+            vision.read_people(folder, labels=labels, align=align.value) if folder else vision.render_people()
+        )
+        stimuli.announce(people, as_json)
+        study = models.holons(people, subjects=subjects, seed=seed, components=components)
+        holon_report.report(study).deliver(out, as_json)
+
+
+def expertise(
+    folder: Annotated[
+        Path | None,
+        Argument(metavar="[DIR]", help="Your images, as DIR/category/individual/view. By default, rendered."),
+    ] = None,
+    novel: Annotated[
+        str | None,
+        Option(metavar="CATEGORY", help="The category learned last. By default each takes a turn."),
+    ] = None,
+    subjects: Subjects = 50,
+    seed: Seed = 0,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Test whether experts on one category learn the individuals of a new one sooner, and why."""
+    with plain_errors():
+        from jbp import models, vision
+        from jbp.cli import expertise_report, output, stimuli
+
+        out = output.report_folder("expertise", out, overwrite)
+        gallery = vision.read_objects(folder) if folder else vision.render_objects()
+        stimuli.announce(gallery, as_json)
+        study = models.expertise(gallery, novel=novel, subjects=subjects, seed=seed)
+        expertise_report.report(study).deliver(out, as_json)
+
+
+COMMANDS = [expressions, megamix, holons, expertise]

@@ -19,6 +19,7 @@ from jbp.models.face_model import (
 )
 from jbp.models.findings import Finding
 from jbp.models.humans import TALK, correlation, kendall_tau
+from jbp.vision.components import Method
 from jbp.vision.faces import Faces
 from jbp.vision.frame import EMOTIONS
 
@@ -97,6 +98,7 @@ def expressions(
     seed: int = 0,
     hidden: int = 0,
     components: int = 50,
+    method: Method = "pca",
     human_confusions: xr.DataArray | None = None,
 ) -> Expressions:
     """Leave each actor out in turn, and train `subjects` networks without them.
@@ -105,7 +107,7 @@ def expressions(
     """
     check_study(faces, subjects)
     cast, splits = faces.cast, []
-    folds = fit_folds(faces, cast, components)
+    folds = fit_folds(faces, cast, components, method, seed)
     for fold, actor in enumerate(cast):
         for k in range(subjects):
             stops_on = faces.actors == cast[(fold + 1 + k % (len(cast) - 1)) % len(cast)]
@@ -138,7 +140,7 @@ def expressions(
         xr.DataArray(shares, coords),
         fields,
         human_confusions,
-        settings(run, subjects),
+        settings(run, subjects, method),
         folds.notes,
     )
 

@@ -19,9 +19,9 @@ from jbp.learning.rules import momentum
 from jbp.learning.stopping import early_stopping
 from jbp.network.graph import mlp
 from jbp.settings import check_count
+from jbp.vision.components import Components, Method, fit_components
 from jbp.vision.faces import Faces
 from jbp.vision.frame import EMOTIONS
-from jbp.vision.pca import Components, fit_components
 
 FEWEST_ACTORS = 3  # one to test, one to stop early on, and one to learn from
 MAX_ROWS = 2 * 10**8  # subjects × actors × images
@@ -62,13 +62,15 @@ def fit_folds(
     faces: Faces,
     actors: Sequence[str],
     components: int,
+    method: Method,
+    seed: int,
     also: Callable[[str, Components], None] = lambda *_: None,
 ) -> Folds:
     """`also` sees each fold's components, which are too large to keep."""
     check_count("components", components)
     scores = []
     for actor in actors:
-        fitted = fit_components(faces.gabor[faces.actors != actor], components)
+        fitted = fit_components(faces.gabor[faces.actors != actor], components, method=method, seed=seed)
         scores.append(fitted.project(faces.gabor))
         also(actor, fitted)
     kept = min(part.shape[1] for part in scores)
@@ -96,9 +98,10 @@ def train_subjects(
     )
 
 
-def settings(run: Run, subjects: int) -> dict[str, Any]:
+def settings(run: Run, subjects: int, method: Method) -> dict[str, Any]:
     return {
         "features": "Gabor magnitudes at 5 scales × 8 orientations × 29 × 35 points, z-scored",
+        "components found by": method,
         "network": "-".join(str(layer.size) for layer in run.network.layers) + ", softmax, cross-entropy",
         "rule": f"{run.rule}, one image at a time",
         "stopping": f"best epoch on held-out images, with patience {PATIENCE}, in at most {EPOCHS} epochs",

@@ -24,10 +24,10 @@ from jbp.models.humans import CONTINUA, LEVELS, STEPS, Correlation, correlation
 from jbp.seeds import Stream, uniform
 from jbp.settings import check_name
 from jbp.threads import in_threads
+from jbp.vision.components import Components, Method
 from jbp.vision.faces import Faces
 from jbp.vision.frame import EMOTIONS
 from jbp.vision.gabor import gabor_magnitudes
-from jbp.vision.pca import Components
 
 EXAMPLES = 7  # of each emotion, for each subject
 
@@ -148,6 +148,7 @@ def megamix(
     seed: int = 0,
     hidden: int = 0,
     components: int = 50,
+    method: Method = "pca",
     actor: str | None = None,
     human_discrimination: xr.DataArray | None = None,
 ) -> Megamix:
@@ -176,7 +177,7 @@ def megamix(
         if not example:
             example.append(morphs)
 
-    folds = fit_folds(faces, actors, components, morph_and_measure)
+    folds = fit_folds(faces, actors, components, method, seed, morph_and_measure)
     examples = min(
         EXAMPLES, *(np.sum((faces.emotions == e) & (faces.actors != a)) - 1 for e in EMOTIONS for a in actors)
     )
@@ -211,7 +212,7 @@ def megamix(
         xr.DataArray(np.array([*np.swapaxes(distances, 0, 1), *later]), layers),
         example[0],
         human_discrimination,
-        settings(run, subjects)
+        settings(run, subjects, method)
         | {"training examples of each emotion": int(examples), "test actors": ", ".join(actors)},
         folds.notes + notes,
     )

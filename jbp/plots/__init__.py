@@ -3,9 +3,11 @@
 from jbp.plots.curves import intervals, learning_curves, survival
 from jbp.plots.maps import decision_regions, heat_map
 from jbp.plots.spaces import dendrogram, trajectories
+from jbp.plots.style import COLOURS
 from jbp.plots.weights import hinton, network_diagram
 
 __all__ = [
+    "COLOURS",
     "decision_regions",
     "dendrogram",
     "heat_map",

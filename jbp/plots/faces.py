@@ -24,7 +24,7 @@ def face_grid(
     rows, gap, shrink = (
         -(-count // columns),
         round(height * (0.22 if len(captions) else 0.03)),
-        1 + (count > 60),
+        1 + (images.size > 4e6),
     )
     pitch = np.array([width + height // 30, height + gap]) // shrink
     corners = np.array([divmod(n, columns)[::-1] for n in range(count)]) * pitch

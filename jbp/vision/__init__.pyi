@@ -1,5 +1,7 @@
 from .alignment import align as align
 from .alignment import find_eyes as find_eyes
+from .components import fit_components as fit_components
+from .components import fit_holons as fit_holons
 from .faces import Faces as Faces
 from .faces import read_faces as read_faces
 from .faces import render_faces as render_faces
@@ -9,7 +11,11 @@ from .facs import draw_actor as draw_actor
 from .frame import EMOTIONS as EMOTIONS
 from .gabor import gabor_kernel as gabor_kernel
 from .gabor import gabor_magnitudes as gabor_magnitudes
+from .gallery import Gallery as Gallery
+from .gallery import read_objects as read_objects
+from .gallery import read_people as read_people
+from .gallery import render_objects as render_objects
+from .gallery import render_people as render_people
 from .images import read_image as read_image
 from .morphs import morph as morph
-from .pca import fit_components as fit_components
 from .renderer import render_face as render_face

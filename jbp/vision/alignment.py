@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from jbp.vision.frame import HEIGHT, LEFT_EYE, MOUTH, RIGHT_EYE, WIDTH
+from jbp.vision.images import resized
 
 SEARCH_SIDE = 320  # the detector sees the picture at this size
 # Where the pupils lie in the detector's box, as shares of its side from its centre: measured on the mean
@@ -26,7 +26,7 @@ def find_faces(image: np.ndarray) -> list[tuple[np.ndarray, float]]:
     if not hasattr(_detectors, "cascade"):
         _detectors.cascade = feature.Cascade(data.lbp_frontal_face_cascade_filename())
     zoom = SEARCH_SIDE / max(image.shape)
-    small = _resized(image, np.rint(zoom * np.array(image.shape)).astype(int).clip(1))
+    small = resized(image, np.rint(zoom * np.array(image.shape)).astype(int).clip(1))
     small = (small - small.min()) / max(np.ptp(small), 1e-6)
     smallest, largest = (SEARCH_SIDE // 8,) * 2, (min(small.shape),) * 2
     if largest <= smallest:
@@ -105,14 +105,9 @@ def _warped(image: np.ndarray, to_image: np.ndarray, shape: tuple[int, ...]) -> 
         small = np.rint(np.array(image.shape) / step).astype(int).clip(1)
         zoom = (small / image.shape)[::-1]
         image, to_image = (
-            _resized(image, small),
+            resized(image, small),
             zoom[:, None] * to_image + np.c_[np.zeros((2, 2)), (zoom - 1) / 2],
         )
     return ndimage.affine_transform(
         image, to_image[::-1, 1::-1], to_image[::-1, 2], shape, order=1, mode="nearest"
     )
-
-
-def _resized(image: np.ndarray, shape: np.ndarray) -> np.ndarray:
-    picture = Image.fromarray(np.asarray(image, np.float32))
-    return np.array(picture.resize((int(shape[1]), int(shape[0])), Image.Resampling.BILINEAR))

@@ -15,11 +15,12 @@ from jbp.vision import alignment
 from jbp.vision.facs import Looks, Pose, draw_actor
 from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH
 from jbp.vision.gabor import gabor_magnitudes
-from jbp.vision.images import read_image
+from jbp.vision.images import read_image, resized
 from jbp.vision.morphs import morph
 from jbp.vision.naming import Photo, list_photos
 from jbp.vision.renderer import render_face
 
+Aligning = Literal["auto", "always", "never"]
 MAX_IMAGES = 10_000
 FILLS_THE_PICTURE = 0.8  # a face's box, as a share of the picture's shorter side
 
@@ -39,6 +40,10 @@ class Faces:
     def gabor(self) -> np.ndarray:
         """(image, 40,600)"""
         return gabor_magnitudes(self.images).reshape(len(self.images), -1)
+
+    @property
+    def rendered(self) -> bool:
+        return self.poses is not None
 
     @property
     def cast(self) -> list[str]:
@@ -76,7 +81,7 @@ def read_faces(
     folder: str | Path,
     *,
     labels: str | Path | None = None,
-    align: Literal["auto", "always", "never"] = "auto",
+    align: Aligning = "auto",
 ) -> Faces:
     """The photographs under `folder` that show one of the six emotions, named as a known set names them.
 
@@ -86,7 +91,6 @@ def read_faces(
         align: whether to find the eyes in photographs that have no positions given. With "auto", a set of
             one size in which the faces fill the picture is taken to be aligned already, and is only cropped.
     """
-    check_name("way to align", align, ["auto", "always", "never"])
     folder = Path(folder)
     photos = list_photos(folder, None if labels is None else Path(labels))
     wanted = sorted((p for p in photos if not p.left_out), key=lambda p: (p.path.stem.casefold(), p.path))
@@ -95,45 +99,55 @@ def read_faces(
             f"None of the {len(photos)} images in {folder} is named for an actor and one of the six emotions"
             f"{_reasons(photos)}. Add a labels.csv with the columns file, actor and emotion."
         )
-    if len(wanted) > MAX_IMAGES:
-        raise ValueError(f"{folder} has {len(wanted):,} faces, and the limit is {MAX_IMAGES:,}. Use fewer.")
-    unplaced = [photo for photo in wanted if photo.positions is None]
-    search = bool(unplaced) and (align == "always" or (align == "auto" and _need_aligning(unplaced)))
-    images = np.empty((len(wanted), HEIGHT, WIDTH), np.float32)
-    kept: list[Photo] = []
+    images, kept, how = framed(wanted, align, (HEIGHT, WIDTH), FILLS_THE_PICTURE)
+    found = {photo.path for photo in kept}
     photos = [photo for photo in photos if photo.left_out]
-    for photo, image in zip(wanted, in_threads(lambda photo: _framed(photo, search), wanted), strict=True):
-        if image is None:
-            photos.append(photo._replace(left_out="no face found"))
-        else:
-            images[len(kept)] = image
-            kept.append(photo)
+    photos += [photo._replace(left_out="no face found") for photo in wanted if photo.path not in found]
 
     def named(photo: Photo) -> str:
         return photo.path.relative_to(folder).as_posix()
 
-    how = ["by the positions given"] * (len(unplaced) < len(wanted))
-    how += ["by finding the eyes" if search else "already, it seems, so only cropped"] * bool(unplaced)
     counts = Counter(photo.emotion for photo in kept)
     notes = [
         f"{len(kept):,} photographs of {len({p.actor for p in kept})} actors, labelled by {_schemes(wanted)}",
         ", ".join(f"{counts[emotion]} {emotion}" for emotion in EMOTIONS),
-        f"aligned {', or else '.join(how)}",
+        how,
         f"{len(photos):,} left out{_reasons(photos)}",
     ]
     actors, emotions = (
         np.array([getattr(photo, part) for photo in kept], str) for part in ("actor", "emotion")
     )
     left_out = [(named(photo), photo.left_out) for photo in photos]
-    return Faces(
-        folder.resolve().name, images[: len(kept)], actors, emotions, list(map(named, kept)), notes, left_out
-    )
+    return Faces(folder.resolve().name, images, actors, emotions, list(map(named, kept)), notes, left_out)
 
 
-def _need_aligning(photos: list[Photo]) -> bool:
+def framed(
+    photos: list[Photo], align: Aligning, shape: tuple[int, int], tight: float
+) -> tuple[np.ndarray, list[Photo], str]:
+    """The faces in the standard frame at this size, the photos in which one was found, and a note of how.
+
+    With "auto", a set of one size is only cropped if its faces' boxes are over the share `tight` of its side.
+    """
+    check_name("way to align", align, ["auto", "always", "never"])
+    if len(photos) > MAX_IMAGES:
+        raise ValueError(f"There are {len(photos):,} faces, and the limit is {MAX_IMAGES:,}. Use fewer.")
+    unplaced = [photo for photo in photos if photo.positions is None]
+    search = bool(unplaced) and (align == "always" or (align == "auto" and _need_aligning(unplaced, tight)))
+    images = np.empty((len(photos), *shape), np.float32)
+    kept: list[Photo] = []
+    for photo, image in zip(photos, in_threads(lambda photo: _framed(photo, search), photos), strict=True):
+        if image is not None:
+            images[len(kept)] = resized(image, shape)
+            kept.append(photo)
+    how = ["by the positions given"] * (len(unplaced) < len(photos))
+    how += ["by finding the eyes" if search else "already, it seems, so only cropped"] * bool(unplaced)
+    return images[: len(kept)], kept, f"aligned {', or else '.join(how)}"
+
+
+def _need_aligning(photos: list[Photo], tight: float) -> bool:
     sample = [read_image(photo.path) for photo in photos[:: -(-len(photos) // 9)]]
     boxes = [[side / min(image.shape) for _, side in alignment.find_faces(image)] for image in sample]
-    small = sum(max(sides, default=1) < FILLS_THE_PICTURE for sides in boxes)
+    small = sum(max(sides, default=1) < tight for sides in boxes)
     return 2 * small >= len(sample) or len({image.shape for image in sample}) > 1
 
 

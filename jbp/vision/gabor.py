@@ -1,5 +1,6 @@
 """Gabor magnitudes on a grid: the model's complex cells."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import jax
@@ -10,27 +11,28 @@ from jbp.network.connections import einsum
 
 # Half-octave steps. The envelope gives each filter a bandwidth of one octave, and at the shortest wavelength
 # it still spans the 8 pixels between grid points.
-WAVELENGTHS = 16 * 2 ** (np.arange(-1, 4) / 2)
+WAVELENGTHS = tuple(16 * 2 ** (step / 2) for step in range(-1, 4))
 SPREAD = 0.56  # the envelope's standard deviation, in wavelengths
 ORIENTATIONS = 8
 GRID = (35, 29)  # rows, columns
 CHUNK = 8
 
 
-def gabor_magnitudes(images: np.ndarray) -> np.ndarray:
-    """From (..., height, width) to (..., scale, orientation, row, column): 40,600 numbers for each image.
+def gabor_magnitudes(
+    images: np.ndarray, wavelengths: Sequence[float] = WAVELENGTHS, grid: tuple[int, int] = GRID
+) -> np.ndarray:
+    """From (..., height, width) to (..., scale, orientation, row, column): by default, 40,600 numbers each.
 
     Each image is first brought to unit contrast, and mirrored at its edges. The result is that of convolving
     it with each `gabor_kernel` and reading the magnitudes at `grid_points`.
     """
     *lead, height, width = np.shape(images)
     flat = np.reshape(images, (-1, height, width))
-    magnitudes = np.empty((len(flat), len(WAVELENGTHS), ORIENTATIONS, *GRID), np.float32)
+    magnitudes = np.empty((len(flat), len(wavelengths), ORIENTATIONS, *grid), np.float32)
+    bank = _bank(height, width, tuple(wavelengths), tuple(grid))
     for start in range(0, len(flat), CHUNK):
         chunk = flat.take(range(start, start + CHUNK), axis=0, mode="clip").astype(np.float32)
-        magnitudes[start : start + CHUNK] = np.asarray(_filter(chunk, *_bank(height, width)))[
-            : len(flat) - start
-        ]
+        magnitudes[start : start + CHUNK] = np.asarray(_filter(chunk, *bank))[: len(flat) - start]
     return magnitudes.reshape(*lead, *magnitudes.shape[1:])
 
 
@@ -54,7 +56,9 @@ def _envelope(wavelength: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def _bank(height: int, width: int) -> tuple[jax.Array, ...]:
+def _bank(
+    height: int, width: int, wavelengths: tuple[float, ...], grid: tuple[int, int]
+) -> tuple[jax.Array, ...]:
     """A round envelope makes each filter a product of one along the rows and one along the columns.
 
     Each side is (scale, wave, cosine or sine, grid point, pixel). The waves are the orientations from 0 to
@@ -71,8 +75,8 @@ def _bank(height: int, width: int) -> tuple[jax.Array, ...]:
             "wpo,gox->wpgx", envelope * np.stack([np.cos(phases), np.sin(phases)], 1), seen, optimize=True
         )
 
-    down = np.array([side(height, GRID[0], wavelength, np.sin(angles)) for wavelength in WAVELENGTHS])
-    along = np.array([side(width, GRID[1], wavelength, np.cos(angles)) for wavelength in WAVELENGTHS])
+    down = np.array([side(height, grid[0], wavelength, np.sin(angles)) for wavelength in wavelengths])
+    along = np.array([side(width, grid[1], wavelength, np.cos(angles)) for wavelength in wavelengths])
     means = down[:, :, 0, 0].sum(-1) * along[:, :, 0, 0].sum(-1)
     with jax.ensure_compile_time_eval():
         return tuple(jnp.asarray(x, jnp.float32) for x in (down, along, means))

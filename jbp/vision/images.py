@@ -1,6 +1,7 @@
 """Read an image file as it looks in a viewer."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -21,6 +22,11 @@ def read_image(path: str | Path) -> np.ndarray:
         raise ValueError(f"{path} has over {MAX_PIXELS:,} pixels. Make a smaller copy.") from None
     except (OSError, SyntaxError, ValueError) as cause:
         raise ValueError(f"{path} cannot be read as an image ({cause}).") from None
+
+
+def resized(image: np.ndarray, shape: Any) -> np.ndarray:
+    picture = Image.fromarray(np.asarray(image, np.float32))
+    return np.array(picture.resize((int(shape[1]), int(shape[0])), Image.Resampling.BILINEAR))
 
 
 def _grey(image: Image.Image) -> np.ndarray:

@@ -59,10 +59,8 @@ class Photo(NamedTuple):
 
 def list_photos(folder: Path, labels: Path | None = None) -> list[Photo]:
     """Every image under `folder`, labelled by the table `labels`, or by any labels.csv, or by its name."""
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder.")
-    files = sorted(p for p in folder.rglob("*") if p.is_file() and not _hidden(p.relative_to(folder)))
-    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    files = _files(folder)
+    images = list(filter(_is_image, files))
     labels = labels or next((p for p in files if p.parent == folder and p.name.lower() == "labels.csv"), None)
     if labels is not None:
         listed = list(_from_table(folder, labels, images))
@@ -78,8 +76,22 @@ def list_photos(folder: Path, labels: Path | None = None) -> list[Photo]:
     return [_from_name(path, peaks) for path in images]
 
 
+def list_images(folder: Path) -> list[Path]:
+    return list(filter(_is_image, _files(folder)))
+
+
 def emotion_named(word: Any) -> str | None:
     return EMOTION_OF.get(str(word).strip().casefold())
+
+
+def _files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder.")
+    return sorted(p for p in folder.rglob("*") if p.is_file() and not _hidden(p.relative_to(folder)))
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def _hidden(path: Path) -> bool:

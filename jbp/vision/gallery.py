@@ -1,0 +1,138 @@
+"""Several views of each of several individuals: the user's photographs, or rendered ones."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from jbp.settings import check_count, check_name
+from jbp.threads import in_threads
+from jbp.vision import objects
+from jbp.vision.faces import MAX_IMAGES, Aligning, framed
+from jbp.vision.facs import Pose, draw_actor
+from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH
+from jbp.vision.images import read_image, resized
+from jbp.vision.naming import Photo, list_images, list_photos
+from jbp.vision.renderer import render_face
+
+SQUARE = (64, 64)  # of objects
+PORTRAIT = (HEIGHT // 4, WIDTH // 4)  # of people: the standard frame, at about as many pixels
+CATEGORIES = ("face", *objects.SHAPES)
+VIEWS = 5
+HEAD_SHOT = 0.55  # a face whose box is this share of the picture is framed closely enough for holons
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    name: str  # "rendered", or the folder's name
+    images: np.ndarray  # (image, height, width)
+    categories: np.ndarray
+    individuals: np.ndarray  # their names need differ only within a category
+    files: list[str]
+    notes: list[str]  # what was read, and what was left out
+    rendered: bool = False
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(self.categories.tolist()))
+
+    def members(self, category: str) -> list[str]:
+        return list(dict.fromkeys(self.individuals[self.categories == category].tolist()))
+
+
+def render_objects(individuals: int = 12, categories: Sequence[str] = CATEGORIES, seed: int = 0) -> Gallery:
+    """Made-up faces, cups, cans, books and Greeble-like figures, each individual in five views."""
+    return _rendered(individuals, categories, SQUARE, seed)
+
+
+def render_people(individuals: int = 40, seed: int = 0) -> Gallery:
+    """Made-up faces, each in five views."""
+    return _rendered(individuals, ["face"], PORTRAIT, seed)
+
+
+def read_objects(folder: str | Path) -> Gallery:
+    """The images at `folder/category/individual/view`, each fitted into a square."""
+    folder = Path(folder)
+    paths = list_images(folder)
+    placed = [path for path in paths if len(path.relative_to(folder).parts) == 3]
+    if not placed:
+        raise ValueError(f"None of the {len(paths)} images in {folder} is at category/individual/view.png.")
+    if len(placed) > MAX_IMAGES:
+        raise ValueError(f"{folder} has {len(placed):,} images, and the limit is {MAX_IMAGES:,}. Use fewer.")
+    images = np.array(list(in_threads(lambda path: _fitted(read_image(path), SQUARE), placed)))
+    files = [path.relative_to(folder) for path in placed]
+    categories, individuals = np.array([file.parts[:2] for file in files]).T
+    counts = Counter(category for category, _ in {file.parts[:2]: 0 for file in files})
+    notes = [
+        f"{len(placed):,} photographs: " + ", ".join(f"{n} individuals of {c!r}" for c, n in counts.items()),
+        f"{len(paths) - len(placed):,} left out, as not at category/individual/view",
+    ]
+    names = [file.as_posix() for file in files]
+    return Gallery(folder.resolve().name, images, categories, individuals, names, notes)
+
+
+def read_people(folder: str | Path, *, labels: str | Path | None = None, align: Aligning = "auto") -> Gallery:
+    """Photographs of faces: one folder for each person, or else named or labelled as for `read_faces`."""
+    folder = Path(folder)
+    photos = list_photos(folder, None if labels is None else Path(labels))
+    if any(photo.scheme for photo in photos):
+        wanted, source = [photo for photo in photos if photo.actor], "name or label"
+    else:
+        wanted = [Photo(p.path, "", p.path.parent.relative_to(folder).as_posix()) for p in photos]
+        source = "folder"
+    if not wanted:
+        raise ValueError(f"{folder} holds no photographs of people facing the camera.")
+    images, kept, how = framed(wanted, align, PORTRAIT, HEAD_SHOT)
+    people = np.array([photo.actor for photo in kept], str)
+    notes = [
+        f"{len(kept):,} photographs of {len(set(people)):,} people, told apart by {source}",
+        how,
+        f"{len(photos) - len(kept):,} left out, {len(wanted) - len(kept):,} of them as no face was found",
+    ]
+    files = [photo.path.relative_to(folder).as_posix() for photo in kept]
+    return Gallery(folder.resolve().name, images, np.full(len(kept), "face"), people, files, notes)
+
+
+def _rendered(individuals: int, categories: Sequence[str], shape: tuple[int, int], seed: int) -> Gallery:
+    count = check_count("individuals", individuals, most=MAX_IMAGES // (VIEWS * len(categories)))
+    for category in categories:
+        check_name("rendered category", category, CATEGORIES)
+    cast = [(category, n) for category in categories for n in range(count)]
+    images = np.concatenate(list(in_threads(lambda one: _views(one[0], one[1], shape, seed), cast)))
+    kinds, names = np.repeat([(kind, f"{kind} {n + 1:02}") for kind, n in cast], VIEWS, axis=0).T
+    files = [f"{name}, view {n % VIEWS + 1}" for n, name in enumerate(names)]
+    notes = [f"{len(images)} rendered images: {count} each of {', '.join(categories)}, in {VIEWS} views"]
+    return Gallery("rendered", images, kinds, names, files, notes, rendered=True)
+
+
+def _views(category: str, number: int, shape: tuple[int, int], seed: int) -> np.ndarray:
+    """Views differ in the lamp, in tilt and place, and in an object's turn or a face's expression."""
+    rng = np.random.default_rng([seed, number, CATEGORIES.index(category), 1])
+    lights = rng.uniform(-1, 1, VIEWS)
+    if category == "face":
+        looks, poses = draw_actor(number, seed)
+        shown = [Pose(), *(poses[emotion] for emotion in rng.choice(EMOTIONS, VIEWS - 1, replace=False))]
+        views = [render_face(looks._replace(light=x), pose) for x, pose in zip(lights, shown, strict=True)]
+    else:
+        traits, turns = rng.uniform(-1, 1, objects.TRAITS), np.linspace(-0.35, 0.35, VIEWS)
+        views = [objects.render_object(category, traits, *view) for view in zip(turns, lights, strict=True)]
+    return np.array(
+        [tilted(_fitted(view, shape), rng.uniform(-3, 3), rng.uniform(-1, 1, 2)) for view in views]
+    )
+
+
+def tilted(image: np.ndarray, degrees: float, shift: np.ndarray | float = 0) -> np.ndarray:
+    """The image turned about its middle and moved by `shift` pixels, with its edges drawn out."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn, middle = np.array([[cos, sin], [-sin, cos]]), (np.array(image.shape) - 1) / 2
+    return ndimage.affine_transform(image, turn, middle - turn @ (middle + shift), order=1, mode="nearest")
+
+
+def _fitted(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The whole image at this shape, in its own proportions, with its edges drawn out to fill the rest."""
+    small = resized(image, np.rint(min(np.divide(shape, image.shape)) * np.array(image.shape)).clip(1))
+    spare = np.subtract(shape, small.shape)
+    return np.pad(small, np.c_[spare // 2, spare - spare // 2], mode="edge")
