@@ -14,6 +14,7 @@ from .ensemble.run import Run as Run
 from .ensemble.run import load as load
 from .ensemble.training import train as train
 from .learning.penalties import weight_elimination as weight_elimination
+from .learning.rule import Rule as Rule
 from .learning.rules import bounded_momentum as bounded_momentum
 from .learning.rules import conjugate_gradient as conjugate_gradient
 from .learning.rules import delta as delta
@@ -50,6 +51,7 @@ from .network.layers import Layer as Layer
 from .network.layers import Projection as Projection
 from .network.losses import CrossEntropy as CrossEntropy
 from .network.losses import Loss as Loss
+from .network.losses import MarginError as MarginError
 from .network.losses import SquaredError as SquaredError
 from .network.units import Linear as Linear
 from .network.units import Logistic as Logistic

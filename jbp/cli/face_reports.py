@@ -130,7 +130,7 @@ def megamix(study: Megamix) -> Report:
         "identification": picture(
             "Identification",
             "The mean of each output.",
-            draw.hexagon(round_the_hexagon(study.identification).rename("mean output"), new_axes(10, 4)),
+            draw.hexagon(study.identification_round, new_axes(10, 4)),
         ),
         "response_time": picture(
             "Response time",

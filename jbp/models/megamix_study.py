@@ -50,6 +50,11 @@ class Megamix:
         return over_actors(self.outputs)
 
     @cached_property
+    def identification_round(self) -> xr.DataArray:
+        """The same for the six continua round the hexagon: (place, response, bound)."""
+        return readouts.round_the_hexagon(self.identification).rename("mean output")
+
+    @cached_property
     def response_time(self) -> xr.DataArray:
         """1 - the largest output: (actor, subject, continuum, level)."""
         return 1 - self.outputs.max("response")
@@ -91,36 +96,43 @@ class Megamix:
         return readouts.circular_order(self.circumplex)
 
     @cached_property
-    def findings(self) -> list[Finding]:
-        def above_zero(claim: str, values: xr.DataArray, form: str = ".3f") -> Finding:
-            interval = over_actors(values)
-            return Finding(
-                claim,
-                format_interval(interval, form),
-                None if interval[1].isnull() else bool(interval[1] > 0),
-            )
-
+    def contrasts(self) -> dict[str, xr.DataArray]:
+        """The differences that the talk's findings put above 0, each with its interval."""
         times, lead = (
             self.response_time.mean("continuum"),
             readouts.second_lead(self.outputs).mean("continuum"),
         )
-        middle = times.sel(level=50, drop=True) - times.sel(level=[10, 90]).mean("level")
-        peak = times.mean(["actor", "subject"]).idxmax("level").item()
-        slowest = above_zero("Response time peaks mid-continuum (50% less the ends)", middle)
-        steeper = lead.sel(level=70) - lead.sel(level=30) - (lead.sel(level=90) - lead.sel(level=10)) / 2
-        gain = self.boundary_effect.sel(pair="across") - self.boundary_effect.sel(pair="within")
-        noticed = self.mixed_in.sel(share=30, drop=True)
+        boundary, noticed = self.boundary_effect.sel(layer="PCA"), self.mixed_in.sel(share=30, drop=True)
+        straight = (lead.sel(level=90) - lead.sel(level=10)) / 2
+        differences = {
+            "identification": lead.sel(level=70) - lead.sel(level=30) - straight,
+            "response_time": times.sel(level=50, drop=True) - times.sel(level=[10, 90]).mean("level"),
+            "discrimination": boundary.sel(pair="across") - boundary.sel(pair="within"),
+            "mixed_in": noticed.sel(kind="mixed in") - noticed.sel(kind="absent"),
+        }
+        return {name: over_actors(values) for name, values in differences.items()}
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        def above_zero(claim: str, contrast: str, form: str = ".3f") -> Finding:
+            interval = self.contrasts[contrast]
+            held = None if interval[1].isnull() else bool(interval[1] > 0)
+            return Finding(claim, format_interval(interval, form), held)
+
+        peak = self.response_time.mean(["continuum", "actor", "subject"]).idxmax("level").item()
+        slowest = above_zero("Response time peaks mid-continuum (50% less the ends)", "response_time")
         best = max(
             self.human_fit, key=lambda layer: np.nan_to_num(self.human_fit[layer].r, nan=-2), default=None
         )
         return [
             above_zero(
-                "Identification changes fastest mid-continuum (30 to 70%, less a straight line)", steeper
+                "Identification changes fastest mid-continuum (30 to 70%, less a straight line)",
+                "identification",
             ),
             slowest._replace(held=slowest.held and peak == 50),
             above_zero(
                 "Discrimination is better across boundaries before any categorisation (PCA layer)",
-                gain.sel(layer="PCA"),
+                "discrimination",
                 ".4f",
             ),
             Finding(
@@ -130,7 +142,7 @@ class Megamix:
             ),
             above_zero(
                 "The mixed-in emotion is detected at 30% (points above the absent emotions)",
-                noticed.sel(kind="mixed in") - noticed.sel(kind="absent"),
+                "mixed_in",
                 ".2f",
             ),
             Finding(

@@ -62,6 +62,22 @@ class SquaredError(Loss):
 
 
 @dataclass(frozen=True)
+class MarginError(Loss):
+    """Squared error in which a miss under `margin` counts as none, and a larger one counts in full."""
+
+    margin: float = 0.2
+
+    def __post_init__(self) -> None:
+        vars(self).update(margin=checked("margin", self.margin, sweep=False))
+
+    def error(self, y: Activity, d: Activity) -> Activity:
+        return 0.5 * self.derivative(y, d) ** 2
+
+    def derivative(self, y: Activity, d: Activity) -> Activity:
+        return jnp.where(jnp.abs(y - d) < self.margin, 0, y - d)
+
+
+@dataclass(frozen=True)
 class CrossEntropy(Loss):
     """Binary cross-entropy on logistic units, categorical on a softmax layer.
 
@@ -100,7 +116,11 @@ def _x_log_x(x: Activity) -> Activity:
     return x * jnp.log(jnp.where(x > 0, x, 1))
 
 
-LOSSES: dict[str, type[Loss]] = {"squared-error": SquaredError, "cross-entropy": CrossEntropy}
+LOSSES: dict[str, type[Loss]] = {
+    "squared-error": SquaredError,
+    "margin-error": MarginError,
+    "cross-entropy": CrossEntropy,
+}
 
 
 def as_loss(loss: Loss | str, unit: Unit) -> Loss:

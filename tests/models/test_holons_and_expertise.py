@@ -43,7 +43,9 @@ def test_every_learner_finds_scikit_learns_subspace_even_when_each_row_sums_to_z
         [found] = vision.fit_holons(x, 4, method=method)
         assert subspace_angles(found.templates.T, oracle.components_.T).max() < 0.02
         rebuilt = found.mean + found.encode(x) @ found.templates
-        assert np.linalg.norm(rebuilt - oracle.inverse_transform(oracle.transform(x))) < 0.02 * np.linalg.norm(x)
+        assert np.linalg.norm(
+            rebuilt - oracle.inverse_transform(oracle.transform(x))
+        ) < 0.02 * np.linalg.norm(x)
         if method != "autoencoder":
             np.testing.assert_allclose(found.variances * 40 / 39, oracle.explained_variance_, rtol=0.02)
 

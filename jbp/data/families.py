@@ -1,0 +1,60 @@
+"""Hinton's two family trees, one English and one Italian, of the same shape."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jbp.data.patterns import Patterns
+
+# Husband and wife, couple by couple, and last the two grandchildren. Men stand at even places.
+ENGLISH = (
+    "Christopher Penelope Andrew Christine Arthur Margaret James Victoria Charles Jennifer Colin Charlotte"
+)
+ITALIAN = "Roberto Maria Pierro Francesca Emilio Gina Marco Lucia Tomaso Angela Alfonso Sophia"
+CHILDREN = {0: (4, 7), 2: (6, 9), 6: (10, 11)}  # by the father's place
+GENERATIONS = [1] * 4 + [2] * 6 + [3] * 2
+BRANCHES = "left left right right left left right left right right both both"
+RELATIONS = "father mother husband wife son daughter brother sister uncle aunt nephew niece"  # male, female
+
+
+@dataclass(frozen=True)
+class Families:
+    people: list[str]
+    relations: list[str]
+    nationalities: list[str]  # of each person
+    generations: list[int]
+    branches: list[str]
+    patterns: Patterns  # for input layers "person" and "relation"
+
+
+def family_trees() -> Families:
+    """The 104 cases: a person and a relation, answered by one person or, for some uncles and aunts, two.
+
+    >>> trees = family_trees()
+    >>> [name for name, on in zip(trees.people, trees.patterns["Colin aunt"].targets[0]) if on]
+    ['Margaret', 'Jennifer']
+    """
+    people, relations = f"{ENGLISH} {ITALIAN}".split(), RELATIONS.split()
+    # [relation, person, answer], where each kind of kin makes two relations, by the answer's sex.
+    holds = np.array(
+        [np.kron(np.eye(2), kin * (np.arange(12) % 2 == sex)) for kin in _kin() for sex in (0, 1)]
+    )
+    person, relation = np.nonzero(holds.any(-1).T)
+    patterns = Patterns(
+        {"person": np.eye(len(people))[person], "relation": np.eye(len(relations))[relation]},
+        holds[relation, person],
+        names=[f"{people[p]} {relations[r]}" for p, r in zip(person, relation, strict=True)],
+    )
+    nationalities = ["English"] * 12 + ["Italian"] * 12
+    return Families(people, relations, nationalities, 2 * GENERATIONS, 2 * BRANCHES.split(), patterns)
+
+
+def _kin() -> list[np.ndarray]:
+    """In one tree, [a, b] says that b is a's parent; spouse; child; sibling; uncle or aunt; nephew or niece."""
+    parent, spouse, itself = np.zeros((12, 12), bool), np.zeros((12, 12), bool), np.eye(12, dtype=bool)
+    spouse[np.arange(10), np.arange(10) ^ 1] = True
+    for father, children in CHILDREN.items():
+        parent[children, father : father + 2] = True
+    sibling = parent @ parent.T & ~itself
+    uncle = parent @ sibling @ (itself | spouse)  # by blood or by marriage
+    return [parent, spouse, parent.T, sibling, uncle, uncle.T]
