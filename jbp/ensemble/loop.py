@@ -28,7 +28,7 @@ def compiled_epochs(structure: Structure) -> Callable[..., tuple[Subject, Curves
         params, state = subjects.learner
         return plan.leave(subjects._replace(learner=Learner(params, jax.tree.leaves(state)))), curves
 
-    return plan.jit(train_tile)
+    return plan.jit(train_tile, axes=(0, 1))
 
 
 @jax.jit

@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jbp.ensemble import cpu
+from jbp.ensemble import accelerator, cpu
+from jbp.ensemble.devices import Devices, local_devices, platform, sharded
 from jbp.ensemble.trailing import Arithmetic, map_last
 from jbp.network.connections import einsum
 from jbp.network.graph import Network
@@ -21,7 +22,6 @@ Layout = Literal["subjects", "units", "patterns"]
 # A tile's working set should stay in one core's L2 cache; a library's products need only a subject's to.
 CACHE_FLOATS = {"subjects": 2**16, "units": 2**16, "patterns": 2**19}
 CPU_FLOATS = 2**25  # all that one tile holds, patterns included
-DEVICE_FLOATS = 2**28  # the same on an accelerator
 NANOSECONDS_PER_CALL = 3e8  # short enough for progress and Ctrl-C to be prompt
 CALL_NANOSECONDS = 7e5  # Python's share of each call
 TYPICAL_UPDATES = 1000  # stands in for the length of the run, so that the epochs never change the plan
@@ -30,6 +30,7 @@ FEWEST_LANES = 32  # LLVM unrolls a shorter loop instead of vectorising it
 PICKED_BY_SELECT = 16  # in a table this short, testing every row beats a gather, which is not vectorised
 
 LOOPS = Arithmetic(cpu.multiply_and_sum, cpu.stored)
+FUSED = Arithmetic(accelerator.fused_product, lambda x: x)
 MATRICES = Arithmetic(einsum, lambda x: x)
 
 
@@ -39,24 +40,39 @@ class Plan:
 
     - "subjects": for tiny layers. Products are plain loops, and the whole of training is one kernel.
     - "units": for larger layers that learn from a pattern or two at a time. Also one kernel.
-    - "patterns": for batches, and for accelerators. Products are a library's matrix multiplications.
+    - "patterns": for batches. Products are a library's matrix multiplications.
+
+    An accelerator has the same layouts, but never one kernel.
     """
 
     layout: Layout
-    tile: int  # subjects in one call
+    tile: int  # subjects on each device in one call
     workers: int  # calls under way at once
     epochs_per_pause: int  # as many as a tile gets through in a fraction of a second
+    devices: Devices
     on_cpu: bool = True
+
+    @property
+    def width(self) -> int:
+        """Subjects in one call."""
+        return self.tile * len(self.devices)
+
+    @property
+    def one_kernel(self) -> bool:
+        return self.on_cpu and self.layout != "patterns"
 
     @property
     def epochs_per_call(self) -> int:
         return min(self.epochs_per_pause, MOST_EPOCHS_PER_CALL)
 
-    def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return jax.jit(function, compiler_options=None if self.layout == "patterns" else cpu.known_options())
+    def jit(self, function: Callable[[Any, Any], Any], axes: Any = 0) -> Callable[..., Any]:
+        """`function(shared, own)` for a tile on each device. Its results have their subjects on `axes`."""
+        function = function if self.on_cpu else accelerator.in_full_precision(function)
+        options = cpu.known_options() if self.one_kernel else None
+        return jax.jit(sharded(function, self.devices, axes), compiler_options=options)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments) if self.layout == "patterns" else cpu.as_one_kernel(function, *arguments)
+        return cpu.as_one_kernel(function, *arguments) if self.one_kernel else function(*arguments)
 
     def enter(self, tree: Any) -> Any:
         """From subjects on the first axis, as they are stored, to where `each` wants them."""
@@ -67,10 +83,11 @@ class Plan:
 
     def each(self, function: Callable[[Any, Any], Any], shared: Any, own: Any) -> Any:
         """Map `function(shared, own)`, which is written for one subject, over a tile."""
+        loops = LOOPS if self.on_cpu else FUSED
         if self.layout == "subjects":
-            return map_last(function, LOOPS, shared, own)
+            return map_last(function, loops, shared, own)
         if self.layout == "units":
-            as_loops = partial(map_last, lambda both, _: function(*both), LOOPS)
+            as_loops = partial(map_last, lambda both, _: function(*both), loops)
             return jax.vmap(lambda one: as_loops((shared, one), ()))(own)
         return jax.vmap(partial(function, shared))(own)
 
@@ -120,12 +137,14 @@ def choose_plan(network: Network, members: int, batch: int, patterns: int, held:
     weights = network.weight_count
     products = sum(p.connection.products for p in network.projections)
     working_set = 2 * weights + 2 * batch * steps * sum(layer.size for layer in network.layers)
-    on_cpu = jax.default_backend() == "cpu"
-    fits = (CPU_FLOATS if on_cpu else DEVICE_FLOATS) // (working_set + held)
+    devices = local_devices()[:members]
+    members = math.ceil(members / len(devices))  # from here on, the plan is for one device
+    if platform() != "cpu":
+        update = accelerator.Update.of(network, batch, steps, working_set)
+        return _accelerator_plan(update, math.ceil(patterns / batch), members, held, devices)
+    fits = CPU_FLOATS // (working_set + held)
     # Powers of two, so that ensembles of similar size share their compiled code.
     tiles = [2**n for n in range(max(1, min(fits, 2 * members - 1)).bit_length())]
-    if not on_cpu:
-        return Plan("patterns", tiles[-1], 1, MOST_EPOCHS_PER_CALL, on_cpu=False)
 
     def update_time(layout: Layout, tile: int) -> float:
         cost, projections = COSTS[layout], len(network.projections)
@@ -141,13 +160,21 @@ def choose_plan(network: Network, members: int, batch: int, patterns: int, held:
         calls = math.ceil(members / option[1] / workers)
         return calls * (update_time(*option) * TYPICAL_UPDATES + CALL_NANOSECONDS)
 
-    workers = _cores()
+    workers = math.ceil(_cores() / len(devices))
     options: list[tuple[Layout, int]] = [("patterns", tile) for tile in tiles]
     options += [("subjects", tile) for tile in [FEWEST_LANES, *tiles] if FEWEST_LANES <= tile <= fits]
     options += [("units", tile) for tile in tiles if batch <= 2]
     layout, tile = min(options, key=run_time)
     epochs = NANOSECONDS_PER_CALL / (update_time(layout, tile) * math.ceil(patterns / batch))
-    return Plan(layout, tile, workers, max(1, int(epochs)))
+    return Plan(layout, tile, workers, max(1, int(epochs)), devices)
+
+
+def _accelerator_plan(
+    update: accelerator.Update, updates_per_epoch: int, members: int, held: int, devices: Devices
+) -> Plan:
+    tile = update.tile(members, held + 2 * MOST_EPOCHS_PER_CALL)  # the history has up to two curves
+    epochs = NANOSECONDS_PER_CALL / (update.nanoseconds(tile) * updates_per_epoch)
+    return Plan(update.layout(tile), tile, accelerator.WORKERS, max(1, int(epochs)), devices, on_cpu=False)
 
 
 def _cores() -> int:

@@ -13,6 +13,7 @@ from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble.cohort import Cohort, check_fits
 from jbp.ensemble.design import Design
+from jbp.ensemble.devices import replicated
 from jbp.ensemble.examples import Examples, joined, weight_noise, with_noise
 from jbp.ensemble.plan import Plan, choose_plan
 from jbp.ensemble.recording import SCORES
@@ -46,10 +47,11 @@ def prober(
         network, design.members, divided.length, divided.length, divided.own_size, divided.steps
     )
     amounts, stems = design.by_cell(dict(noise)), design.members_in(cohort.design)
+    shared = replicated(divided.shared, plan.devices)
 
     def arguments(params: Params, tile: np.ndarray) -> tuple[Any, Any]:
         own = take(divided.own, design.subject_of(tile)), take(amounts, design.cell_of(tile))
-        return divided.shared, (*own, *take((cohort.traits, params), stems[tile]))
+        return shared, (*own, *take((cohort.traits, params), stems[tile]))
 
     function = _compiled(network.structure, cohort.protocol.rule.signal, plan, names)
     compiled = compile_for(plan, function, partial(arguments, cohort.subjects.learner.params))

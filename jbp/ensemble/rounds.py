@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from jbp.ensemble.cohort import Cohort, Snapshot
+from jbp.ensemble.devices import replicated
 from jbp.ensemble.epoch import Structure
 from jbp.ensemble.loop import compiled_epochs
 from jbp.ensemble.plan import choose_plan
@@ -35,6 +36,7 @@ def rounds(cohort: Cohort, report: Callable[[int], None]) -> Iterator[Cohort]:
     )
     shared, own = (Sets(*(part and getattr(part, side) for part in sets)) for side in ("shared", "own"))
     structure, settings = _structure(cohort, sets), design.by_cell(protocol.settings)
+    shared = replicated(shared, structure.plan.devices)
 
     def arguments(length: int, tile: np.ndarray) -> tuple[Any, Any]:
         by_cell, by_subject = take(settings, design.cell_of(tile)), take(own, design.subject_of(tile))
@@ -84,7 +86,7 @@ def _structure(cohort: Cohort, sets: Sets) -> Structure:
 
 def _round_length(structure: Structure, cohort: Cohort, running: int) -> int:
     plan = structure.plan
-    calls = -(-running // (plan.tile * plan.workers))
+    calls = -(-running // (plan.width * plan.workers))
     length = min(plan.epochs_per_call, max(1, plan.epochs_per_pause * CALLS_PER_ROUND // calls))
     if cohort.protocol.stop and calls > 1:
         return min(length, max(math.ceil(SHORTEST_ROUND * plan.epochs_per_pause), cohort.done // 4))

@@ -1,4 +1,4 @@
-"""Hand tiles of subjects to the cores. Between calls, subjects live in NumPy arrays, on the first axis."""
+"""Hand tiles of subjects to the devices. Between calls, subjects live in NumPy arrays, on the first axis."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,17 +13,17 @@ from jbp.threads import in_threads
 def for_tiles(plan: Plan, members: np.ndarray, work: Callable[[np.ndarray, int], None]) -> None:
     """Call `work(tile, count)` on every tile of `members`.
 
-    A tile always has `plan.tile` members, so that one compilation serves; those after `count` are repeats.
+    A tile always has `plan.width` members, so that one compilation serves; those after `count` are repeats.
     """
     # These settings belong to the calling thread.
     x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device  # type: ignore[attr-defined]
 
     def run(start: int) -> None:
-        places = np.minimum(np.arange(start, start + plan.tile), len(members) - 1)
+        places = np.minimum(np.arange(start, start + plan.width), len(members) - 1)
         with jax.enable_x64(x64), jax.default_device(device):
-            work(members[places], min(plan.tile, len(members) - start))
+            work(members[places], min(plan.width, len(members) - start))
 
-    list(in_threads(run, range(0, len(members), plan.tile), plan.workers))
+    list(in_threads(run, range(0, len(members), plan.width), plan.workers))
 
 
 def collect(plan: Plan, members: int, compiled: Any, arguments: Callable[[np.ndarray], tuple]) -> Any:
@@ -35,7 +35,7 @@ def collect(plan: Plan, members: int, compiled: Any, arguments: Callable[[np.nda
 
 def compile_for(plan: Plan, function: Any, arguments: Callable[[np.ndarray], tuple]) -> Any:
     """Compile, or find in JAX's cache, before the workers start: each of them would compile for itself."""
-    return function.lower(*arguments(np.zeros(plan.tile, int))).compile()
+    return function.lower(*arguments(np.zeros(plan.width, int))).compile()
 
 
 def take(tree: Any, index: np.ndarray) -> Any:
