@@ -8,6 +8,7 @@ from .data.sequences import Sequences as Sequences
 from .data.splits import holdout as holdout
 from .data.tables import read_table as read_table
 from .ensemble.driver import Checkpoint as Checkpoint
+from .ensemble.merging import merge as merge
 from .ensemble.recording import Record as Record
 from .ensemble.run import Interrupted as Interrupted
 from .ensemble.run import Run as Run

@@ -2,7 +2,7 @@
 
 import typer
 
-from jbp.cli import train_command, vision_commands
+from jbp.cli import device_commands, train_command, vision_commands
 
 app = typer.Typer(
     help="Train thousands of seeded backprop networks at once, each an experimental subject.",
@@ -10,5 +10,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (*train_command.COMMANDS, *vision_commands.COMMANDS):
+for command in (*train_command.COMMANDS, *vision_commands.COMMANDS, *device_commands.COMMANDS):
     app.command()(command)

@@ -65,5 +65,5 @@ def fused_product(specification: str, a: Array, b: Array) -> Array:
 
 
 def in_full_precision(function: Callable[..., Any]) -> Callable[..., Any]:
-    """jbp's own products ask for this. Those in a user's units or optimiser would be rounded to fewer bits."""
+    """jbp's products ask for this themselves. A user's units or optimiser may not."""
     return jax.default_matmul_precision("highest")(function)

@@ -42,6 +42,11 @@ class Design:
         """Places in `subjects`."""
         return members % len(self.subjects)
 
+    def places_of(self, subjects: np.ndarray) -> np.ndarray:
+        """The members that are these subjects, cell by cell. The design's subjects must be in order."""
+        cells = np.arange(0, self.members, len(self.subjects))
+        return (cells[:, None] + self.subjects.searchsorted(subjects)).ravel()
+
     def by_cell(self, settings: Any) -> Any:
         """Every number in `settings` with the cells on a new first axis, so that a sweep compiles nothing."""
         grid, dtype = self.shape[:-1], jnp.result_type(float)

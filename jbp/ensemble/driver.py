@@ -7,13 +7,15 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 
 from jbp.ensemble import storage
 from jbp.ensemble.cohort import Cohort
+from jbp.ensemble.hosts import Hosts
+from jbp.ensemble.likeness import check_alike, facts, settings
 from jbp.ensemble.progress import progress_bar
 from jbp.ensemble.rounds import rounds
 from jbp.settings import checked
@@ -28,25 +30,68 @@ class Checkpoint:
         self.path, self.seconds = Path(path).absolute(), checked("seconds", seconds, sweep=False)
 
 
-def drive(cohort: Cohort, planned: int, checkpoint: Checkpoint | None, progress: bool) -> Cohort:
-    """Train the cohort's subjects in place, up to epoch `planned` or until Ctrl-C."""
-    cohort, saved = replace(cohort, planned=planned), -float("inf")
-    work = (planned - cohort.done) * cohort.design.members
+class Source(NamedTuple):
+    """The file that holds a run, and how to tell that nothing else has been saved there since."""
+
+    path: Path
+    stamp: tuple[int, int]
+
+    @classmethod
+    def of(cls, path: Any) -> "Source | None":
+        return (
+            cls(path.resolve(), (path.stat().st_mtime_ns, path.stat().st_size))
+            if path and path.exists()
+            else None
+        )
+
+
+def drive(cohort: Cohort, checkpoint: Checkpoint | None, source: Source | None, progress: bool) -> Cohort:
+    """Train the cohort's subjects in place, up to its planned epochs or until Ctrl-C in any process."""
+    hosts = Hosts.present() if cohort.planned or checkpoint else Hosts()  # a lesion needs no other process
+    work, saved = (cohort.planned - cohort.done) * cohort.design.members, -float("inf")
     with (
         jax.enable_x64(cohort.float64),
-        progress_bar(work, progress) as report,
-        _deferred_interrupt() as asked,
+        progress_bar(work, progress and hosts.index == 0) as report,
+        _deferred_interrupt(hosts) as asked,
+        hosts.together(),
     ):
-        for now in rounds(cohort, report):
-            last = now.done == planned or asked.is_set()
-            if checkpoint and (last or time.monotonic() - saved >= checkpoint.seconds):
+        _check_same_call(cohort, hosts)
+        _check_unclaimed(checkpoint, source, hosts)
+        for now in rounds(cohort, hosts, report):
+            last = any(hosts.tell(asked.is_set())) or now.done == cohort.planned
+            if checkpoint and hosts.index == 0 and (last or time.monotonic() - saved >= checkpoint.seconds):
                 _save(now, checkpoint.path, first=now.done == cohort.done)
                 saved = time.monotonic()
             if last:
                 break
-    if asked.is_set():
+        halted = any(hosts.tell(asked.is_set()))  # also, none goes on before the checkpoint is written
+    if halted:
         raise Halted(now)
     return now
+
+
+def _check_same_call(cohort: Cohort, hosts: Hosts) -> None:
+    """Shares of different experiments would be pooled into nonsense."""
+    if hosts.count == 1:
+        return
+    start = {"subjects": cohort.design.subjects, "weights": cohort.subjects.learner.params}
+    told = hosts.tell(settings(cohort) | facts(start | cohort.traits._asdict()))
+    check_alike({f"process {n}": own for n, own in enumerate(told)}, "Every process must train the same run")
+
+
+def _check_unclaimed(checkpoint: Checkpoint | None, source: Source | None, hosts: Hosts) -> None:
+    """A checkpoint, which the first process writes, may replace no file but the one that the run came from.
+
+    If every process saved that file and loaded it, only the last to do so can vouch for it.
+    """
+    found = Source.of(checkpoint and checkpoint.path)
+    paths, stamps, sources = zip(
+        *hosts.tell([found and str(found.path), repr(found), repr(source)]), strict=True
+    )
+    if paths[0] and stamps[0] not in sources:
+        raise FileExistsError(
+            f"{paths[0]} exists. Go on with jbp.load(path).resume(), or choose another name."
+        )
 
 
 def _save(cohort: Cohort, path: Path, first: bool) -> None:
@@ -65,8 +110,11 @@ class Halted(KeyboardInterrupt):
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, so that the round can end whole. A second Ctrl-C interrupts as usual."""
+def _deferred_interrupt(hosts: Hosts) -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, so that the round can end whole.
+
+    A second Ctrl-C interrupts as usual, unless that would leave other processes waiting in an exchange.
+    """
     asked = threading.Event()
     usual = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or usual is not signal.default_int_handler:
@@ -75,7 +123,8 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
 
     def ask(*_: object) -> None:
         asked.set()
-        signal.signal(signal.SIGINT, usual)
+        if hosts.count == 1:
+            signal.signal(signal.SIGINT, usual)
 
     signal.signal(signal.SIGINT, ask)
     try:

@@ -15,6 +15,7 @@ from jbp.ensemble.cohort import Cohort, check_fits
 from jbp.ensemble.design import Design
 from jbp.ensemble.devices import replicated
 from jbp.ensemble.examples import Examples, joined, weight_noise, with_noise
+from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.plan import Plan, choose_plan
 from jbp.ensemble.recording import SCORES
 from jbp.ensemble.state import Traits
@@ -32,7 +33,12 @@ TEST_EPOCH = 2**31 - 1  # noise in a test is drawn as for this epoch, which trai
 
 
 def prober(
-    cohort: Cohort, patterns: Patterns, names: tuple[str, ...], design: Design, noise: Mapping[str, Number]
+    cohort: Cohort,
+    patterns: Patterns,
+    names: tuple[str, ...],
+    design: Design,
+    noise: Mapping[str, Number],
+    hosts: Hosts,
 ) -> Callable[[Params], Measured]:
     """A function from the cohort's weights to the scores and activations in `names`, for every member.
 
@@ -43,9 +49,8 @@ def prober(
     check_fits(
         design.members * divided.length * divided.steps * width, cohort.float64, "the number of patterns"
     )
-    plan = choose_plan(
-        network, design.members, divided.length, divided.length, divided.own_size, divided.steps
-    )
+    members = hosts.largest_share(design.members)
+    plan = choose_plan(network, members, divided.length, divided.length, divided.own_size, divided.steps)
     amounts, stems = design.by_cell(dict(noise)), design.members_in(cohort.design)
     shared = replicated(divided.shared, plan.devices)
 
@@ -58,7 +63,7 @@ def prober(
     unreal = _unreal(patterns, design)
 
     def measure(params: Params) -> Measured:
-        measured = collect(plan, design.members, compiled, partial(arguments, params))
+        measured = collect(plan, hosts, design.members, compiled, partial(arguments, params))
         for name, values in measured.items():
             if name == "accuracy":
                 weights = np.asarray(next(iter(params.values()))).reshape(cohort.design.members, -1)

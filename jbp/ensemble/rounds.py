@@ -15,6 +15,7 @@ import numpy as np
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.devices import replicated
 from jbp.ensemble.epoch import Structure
+from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.loop import compiled_epochs
 from jbp.ensemble.plan import choose_plan
 from jbp.ensemble.probe import prober
@@ -25,7 +26,7 @@ SHORTEST_ROUND = 1 / 32  # of a full-length call; shorter rounds would spend mor
 CALLS_PER_ROUND = 16  # full-length calls for each worker: a few seconds at most
 
 
-def rounds(cohort: Cohort, report: Callable[[int], None]) -> Iterator[Cohort]:
+def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Iterator[Cohort]:
     """The cohort as it begins and after each round, up to its planned epochs. Its subjects change in place.
 
     `report` is told of progress, in epochs times members.
@@ -35,7 +36,7 @@ def rounds(cohort: Cohort, report: Callable[[int], None]) -> Iterator[Cohort]:
         *(patterns and cohort.divided(patterns) for patterns in (protocol.patterns, protocol.validation))
     )
     shared, own = (Sets(*(part and getattr(part, side) for part in sets)) for side in ("shared", "own"))
-    structure, settings = _structure(cohort, sets), design.by_cell(protocol.settings)
+    structure, settings = _structure(cohort, sets, hosts), design.by_cell(protocol.settings)
     shared = replicated(shared, structure.plan.devices)
 
     def arguments(length: int, tile: np.ndarray) -> tuple[Any, Any]:
@@ -48,21 +49,24 @@ def rounds(cohort: Cohort, report: Callable[[int], None]) -> Iterator[Cohort]:
         for name, curve in curves.items():
             part = np.asarray(curve)[: len(epochs), :count]
             history[name][epochs.start : epochs.stop, as_slice(tile[:count])] = part
-        report(count * len(epochs))
+        report(count * len(epochs) * hosts.count)
 
-    history, record = _room_for_history(cohort), _recorder(cohort)
+    history, record = _room_for_history(cohort), _recorder(cohort, hosts)
     due = np.append([] if protocol.record is None else protocol.record.epochs(planned), planned).astype(int)
     cohort = record(replace(cohort, history=history))
     yield cohort
     if cohort.done < planned:
         compiled = compile_for(structure.plan, compiled_epochs(structure), partial(arguments, 0))
     while cohort.done < planned and len(running := np.flatnonzero(subjects.status == Status.LIMIT)):
+        # Hosts may differ in their plans, and must end the round at the same epoch.
+        length = min(hosts.tell(_round_length(structure, cohort, hosts.largest_share(len(running)))))
         done = cohort.done
-        end = min(done + _round_length(structure, cohort, len(running)), due[due.searchsorted(done, "right")])
+        end = min(done + length, due[due.searchsorted(done, "right")])
         if len(running) < design.members:
             for curves in history.values():
                 curves[done:end] = np.nan
-        for_tiles(structure.plan, running, partial(train_tile, range(done, end)))
+        for_tiles(structure.plan, hosts.share(running), partial(train_tile, range(done, end)))
+        hosts.pool((subjects, [curves[done:end].T for curves in history.values()]), running)
         report(int(np.count_nonzero(subjects.status[running])) * (planned - end))
         cohort = record(replace(cohort, done=int(end)))
         yield cohort
@@ -71,7 +75,7 @@ def rounds(cohort: Cohort, report: Callable[[int], None]) -> Iterator[Cohort]:
         yield replace(cohort, done=planned)
 
 
-def _structure(cohort: Cohort, sets: Sets) -> Structure:
+def _structure(cohort: Cohort, sets: Sets, hosts: Hosts) -> Structure:
     protocol, training = cohort.protocol, sets.training
     network, batch = protocol.network, min(protocol.patterns_per_update, training.length)
     whole_passes = [sets.validation] if sets.validation else []
@@ -80,7 +84,8 @@ def _structure(cohort: Cohort, sets: Sets) -> Structure:
     units = sum(layer.size for layer in network.layers)
     held = 2 * training.length + sum(part.own_size for part in sets if part)
     held += sum(2 * units * part.length * part.steps for part in whole_passes)
-    plan = choose_plan(network, cohort.design.members, batch, training.length, held, training.steps)
+    members = hosts.largest_share(cohort.design.members)
+    plan = choose_plan(network, members, batch, training.length, held, training.steps)
     return Structure(network.structure, batch, protocol.shuffle, protocol.frozen_weights, plan)
 
 
@@ -103,13 +108,14 @@ def _room_for_history(cohort: Cohort) -> dict[str, np.ndarray]:
     return history
 
 
-def _recorder(cohort: Cohort) -> Callable[[Cohort], Cohort]:
+def _recorder(cohort: Cohort, hosts: Hosts) -> Callable[[Cohort], Cohort]:
     """A function that adds a snapshot to the cohort if one is due."""
     protocol, record = cohort.protocol, cohort.protocol.record
     if record is None:
         return lambda same: same
     names, due = record.measures(protocol.network), set(record.epochs(cohort.planned).tolist())
-    probes = {name: prober(cohort, p, names, cohort.design, {}) for name, p in protocol.recorded_sets.items()}
+    sets = protocol.recorded_sets.items()
+    probes = {name: prober(cohort, p, names, cohort.design, {}, hosts) for name, p in sets}
 
     def recorded(now: Cohort) -> Cohort:
         if now.done not in due or (now.snapshots and now.snapshots[-1].epoch >= now.subjects.epoch.max()):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,7 +18,8 @@ from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
 from jbp.ensemble.cohort import Cohort, check_memory
-from jbp.ensemble.driver import Checkpoint, Halted, drive
+from jbp.ensemble.driver import Checkpoint, Halted, Source, drive
+from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
@@ -30,21 +31,6 @@ from jbp.settings import Number, check_count, check_name
 Stimuli = Patterns | ArrayLike | Mapping[str, ArrayLike]
 Amounts = Mapping[str, Number]  # by layer or array of weights
 PathLike = str | os.PathLike[str]
-
-
-class Source(NamedTuple):
-    """The file that holds a run, and how to tell that nothing else has been saved there since."""
-
-    path: Path
-    stamp: tuple[int, int]
-
-    @classmethod
-    def of(cls, path: Any) -> "Source | None":
-        return (
-            cls(path.resolve(), (path.stat().st_mtime_ns, path.stat().st_size))
-            if path and path.exists()
-            else None
-        )
 
 
 class Interrupted(KeyboardInterrupt):
@@ -279,7 +265,7 @@ class Run:
         noise = by_part("noise", self.network, noise)
         design = cohort.design.continued(noise, ())
         with jax.enable_x64(cohort.float64):
-            measured = prober(cohort, patterns, names, design, noise)(cohort.params())
+            measured = prober(cohort, patterns, names, design, noise, Hosts())(cohort.params())
         return {name: labels.measure(self.network, design, patterns, name, measured[name]) for name in names}
 
 
@@ -300,13 +286,10 @@ def trained(
     source: Source | None = None,
 ) -> Run:
     """The run that results from training a cohort in place. A checkpoint may replace no file but `source`."""
-    if checkpoint is not None:
-        checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
-        if checkpoint.path.exists() and Source.of(checkpoint.path) != source:
-            raise FileExistsError(
-                f"{checkpoint.path} exists. Go on with jbp.load(path).resume(), or choose another name."
-            )
+    if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
+        checkpoint = Checkpoint(checkpoint)
     try:
-        return Run(drive(cohort, planned, checkpoint, progress), Source.of(checkpoint and checkpoint.path))
+        cohort = drive(replace(cohort, planned=planned), checkpoint, source, progress)
+        return Run(cohort, Source.of(checkpoint and checkpoint.path))
     except Halted as halt:
         raise Interrupted(Run(halt.cohort, Source.of(checkpoint and checkpoint.path))) from None

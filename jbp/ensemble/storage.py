@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -34,7 +35,7 @@ def save(cohort: Cohort, path: Path) -> None:
         }
         for group, data in groups.items()
     }
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.partial")  # two hosts may share a pid
     try:
         xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf", encoding=checksums)
         with partial.open("r+b") as file:

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.plan import Plan
 from jbp.threads import in_threads
 
@@ -26,10 +27,14 @@ def for_tiles(plan: Plan, members: np.ndarray, work: Callable[[np.ndarray, int],
     list(in_threads(run, range(0, len(members), plan.width), plan.workers))
 
 
-def collect(plan: Plan, members: int, compiled: Any, arguments: Callable[[np.ndarray], tuple]) -> Any:
+def collect(
+    plan: Plan, hosts: Hosts, members: int, compiled: Any, arguments: Callable[[np.ndarray], tuple]
+) -> Any:
     """A compiled function's results for `arguments(tile)` of every tile, joined."""
     whole = jax.tree.map(lambda x: np.empty((members, *x.shape[1:]), x.dtype), compiled.out_info)
-    for_tiles(plan, np.arange(members), lambda tile, n: put(whole, tile[:n], compiled(*arguments(tile))))
+    everyone = np.arange(members)
+    for_tiles(plan, hosts.share(everyone), lambda tile, n: put(whole, tile[:n], compiled(*arguments(tile))))
+    hosts.pool(whole, everyone)
     return whole
 
 

@@ -1,0 +1,151 @@
+"""`jbp.merge`: runs of different subjects as the one run that would have trained them all."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jbp.data.patterns import Patterns
+from jbp.ensemble.cohort import Cohort, Snapshot, check_memory
+from jbp.ensemble.design import Design
+from jbp.ensemble.likeness import Facts, check_alike, facts, settings
+from jbp.ensemble.protocol import Protocol
+from jbp.ensemble.run import PathLike, Run, load
+
+
+def merge(runs: Iterable[Run | PathLike]) -> Run:
+    """Join runs, or saved runs, that differ only in their subjects. The subjects are put in order.
+
+    >>> import jbp
+    >>> study = jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum()
+    >>> parts = [jbp.train(*study, epochs=0, subjects=numbers) for numbers in (range(2, 4), range(2))]
+    >>> merge(parts).status["subject"].values.tolist()
+    [0, 1, 2, 3]
+    """
+    named = _cohorts(runs)
+    _check_apart(named)
+    check_alike({name: _common(part) for name, part in named.items()}, "These runs cannot be merged")
+    parts = list(named.values())
+    first, last = parts[0], max(int(part.subjects.epoch.max()) for part in parts)
+    design = Design(first.design.sweeps, np.sort(np.concatenate([part.design.subjects for part in parts])))
+    sets = {name: _all_rows(name, [_sets(p.protocol)[name] for p in parts]) for name in _sets(first.protocol)}
+    protocol = _with_sets(first.protocol, sets)
+    check_memory(protocol, design, last, first.float64)
+
+    places = [design.places_of(part.design.subjects) for part in parts]
+    traits, subjects = _joined(places, [(part.traits, part.subjects) for part in parts])
+    curves = _joined(places, [_curves(part) for part in parts])
+    merged = replace(first, protocol=protocol, design=design, traits=traits, subjects=subjects)
+    history = {name: curve.T for name, curve in curves.items()}
+    return Run(replace(merged, history=history, snapshots=_snapshots(places, parts)))
+
+
+def _cohorts(runs: Iterable[Run | PathLike]) -> dict[str, Cohort]:
+    """By the names that errors give them."""
+    if isinstance(runs, str) or not isinstance(runs, Iterable) or not (runs := list(runs)):
+        raise ValueError("merge needs a list of runs, or of the files that hold them, and at least one.")
+    named = {}
+    for n, run in enumerate(runs, start=1):
+        if isinstance(run, Run):
+            named[f"run {n}"] = run._cohort
+        elif isinstance(run, str | os.PathLike):
+            named[f"run {n} ({run})"] = load(run)._cohort
+        else:
+            raise ValueError(f"merge takes runs or the names of their files; got a {type(run).__name__}.")
+    return named
+
+
+def _check_apart(named: Mapping[str, Cohort]) -> None:
+    numbers, counts = np.unique(np.hstack([c.design.subjects for c in named.values()]), return_counts=True)
+    if len(repeated := numbers[counts > 1]):
+        one, another, *_ = (name for name, part in named.items() if repeated[0] in part.design.subjects)
+        raise ValueError(
+            f"These runs cannot be merged: their subjects overlap. Subject {repeated[0]} is in {one} and in "
+            f"{another}. Give each run its own, as in subjects=range(100, 200)."
+        )
+
+
+def _common(part: Cohort) -> Facts:
+    """What the runs must share: all but who their subjects are, and which patterns each was given."""
+    nobody = np.zeros((0, 0), int)
+    sets = _sets(part.protocol)
+    tables = {name: p if p.rows is None else _with_rows(p, nobody, nobody) for name, p in sets.items()}
+    state = [f"{x.dtype}{list(x.shape[1:])}" for x in part.subjects.learner.optimiser]
+    return settings(replace(part, protocol=_with_sets(part.protocol, tables))) | facts({"rule.state": state})
+
+
+def _sets(protocol: Protocol) -> dict[str, Patterns]:
+    recorded = (protocol.record and protocol.record.sets) or {}
+    sets = {"patterns": protocol.patterns, "validation": protocol.validation}
+    sets |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
+    return {name: patterns for name, patterns in sets.items() if patterns is not None}
+
+
+def _with_sets(protocol: Protocol, sets: Mapping[str, Patterns]) -> Protocol:
+    record = copy.copy(protocol.record)
+    if record and record.sets:
+        vars(record).update(sets={name: sets[f"record.sets.{name}"] for name in record.sets})
+    return replace(protocol, patterns=sets["patterns"], validation=sets.get("validation"), record=record)
+
+
+def _all_rows(name: str, parts: Sequence[Any]) -> Patterns:
+    """One table of patterns with the rows of every subject that any part knows of."""
+    if parts[0].rows is None:
+        return parts[0]
+    subjects = np.unique(np.concatenate([part.subjects for part in parts]))
+    places = [subjects.searchsorted(part.subjects) for part in parts]
+    rows = _stacked(len(subjects), places, [part.rows for part in parts], -1)
+    for part, place in zip(parts, places, strict=True):
+        own = np.pad(part.rows, [(0, 0), (0, rows.shape[1] - part.rows.shape[1])], constant_values=-1)
+        if (differs := (rows[place] != own).any(1)).any():
+            raise ValueError(
+                f"These runs cannot be merged: they split {name} differently, "
+                f"as for subject {part.subjects[differs.argmax()]}."
+            )
+    return _with_rows(parts[0], rows, subjects)
+
+
+def _with_rows(patterns: Patterns, rows: np.ndarray, subjects: np.ndarray) -> Patterns:
+    """Unlike `Patterns.with_rows`, this may name subjects that the patterns did not have."""
+    changed = copy.copy(patterns)
+    changed.rows, changed.subjects = rows, subjects
+    return changed
+
+
+def _curves(part: Cohort) -> dict[str, np.ndarray]:
+    """(member, epoch). Rows after the last epoch that any subject ran may never have been written."""
+    return {name: curve[: part.subjects.epoch.max()].T for name, curve in part.history.items()}
+
+
+def _snapshots(places: Sequence[np.ndarray], parts: Sequence[Cohort]) -> tuple[Snapshot, ...]:
+    """A part whose subjects all stopped early recorded no more, and its last snapshot stands for the rest."""
+
+    def merged(n: int, like: Snapshot) -> Snapshot:
+        taken = [part.snapshots[min(n, len(part.snapshots) - 1)] for part in parts]
+        sets = {name: _joined(places, [snapshot.sets[name] for snapshot in taken]) for name in like.sets}
+        return Snapshot(like.epoch, _joined(places, [snapshot.weights for snapshot in taken]), sets)
+
+    longest = max(parts, key=lambda part: len(part.snapshots))
+    return tuple(merged(n, like) for n, like in enumerate(longest.snapshots))
+
+
+def _joined(places: Sequence[np.ndarray], trees: Sequence[Any]) -> Any:
+    """One tree with all the members. NaN pads the parts that ran fewer epochs or had fewer patterns."""
+    members = sum(map(len, places))
+    return jax.tree.map(lambda *arrays: _stacked(members, places, arrays, np.nan), *trees)
+
+
+def _stacked(count: int, places: Sequence[np.ndarray], arrays: Sequence[np.ndarray], pad: Any) -> np.ndarray:
+    """Each array's rows at its `places`, and `pad` where it is smaller than the largest."""
+    shapes = {x.shape[1:] for x in arrays}
+    whole = np.empty((count, *map(max, zip(*shapes, strict=True))), arrays[0].dtype)
+    if len(shapes) > 1:
+        whole.fill(pad)
+    for place, x in zip(places, arrays, strict=True):
+        corner: Any = place, *map(slice, x.shape[1:])
+        whole[corner] = x
+    return whole
