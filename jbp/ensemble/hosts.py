@@ -8,10 +8,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 
 SMALLEST_PIECE, LARGEST_PIECE = 2**10, 2**22  # bytes from each process at once; they pass through a device
 
@@ -82,6 +84,13 @@ class Hosts:
 
 def _all_gather(piece: bytes) -> np.ndarray:
     """(process, byte). As bytes, float64 arrives whole whatever JAX's precision."""
-    from jax.experimental.multihost_utils import process_allgather
+    _first_meeting()
+    return multihost_utils.process_allgather(np.frombuffer(piece, np.uint8))
 
-    return process_allgather(np.frombuffer(piece, np.uint8))
+
+@cache
+def _first_meeting() -> None:
+    """The CPU's first collective fails if a process is 30 s late. This waits for as long as all are alive."""
+    if jax.default_backend() == "cpu":
+        with multihost_utils.live_devices(jax.devices()):
+            pass

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import jax
 import pytest
@@ -54,11 +55,18 @@ def start(subjects):
     return jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum(), subjects=subjects, epochs=0)
 
 
-@pytest.fixture
-def jobs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jobs")
     for n in range(3):
-        start(range(2 * n, 2 * n + 2)).save(f"{n}.nc")
+        start(range(2 * n, 2 * n + 2)).save(folder / f"{n}.nc")
+    return folder
+
+
+@pytest.fixture
+def jobs(saved, tmp_path, monkeypatch):
+    shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
 
 
 def test_merge_writes_the_whole_run_and_replaces_nothing_unless_told(jobs):

@@ -13,7 +13,7 @@ from jax._src.lib import _jax
 
 import jbp
 from jbp.ensemble import hosts, plan, rounds
-from tests.ensemble.studies import xor
+from tests.ensemble.studies import results, xor
 
 
 def join(index, port):
@@ -35,7 +35,7 @@ def join(index, port):
 def outcome(work):
     try:
         work()
-    except (Exception, jbp.Interrupted) as error:
+    except Exception as error:
         return f"{type(error).__name__}: {error}"
 
 
@@ -44,33 +44,33 @@ def before_each_round(action, work=rounds.for_tiles):
 
 
 def main(index, folder):
-    seen = {"shares": []}
+    seen, path = {"shares": []}, folder / "xor.nc"
     hosts.SMALLEST_PIECE = hosts.LARGEST_PIECE = 2**11  # so that the longer messages go in pieces
-    plan.MOST_EPOCHS_PER_CALL = [70, 30][index]  # hosts that differ
-
-    with before_each_round(lambda _, members, __: seen["shares"].append(members.tolist())):
-        run = xor(checkpoint=folder / "checkpoint.nc")
-    seen["checkpointed"] = jbp.load(folder / "checkpoint.nc").limit
-    run.save(folder / f"own-{index}.nc")
-    if index == 1:  # none of this may wait for the other
-        run.lesion({"hidden": 0.5}).save(folder / "alone.nc")
-        seen["outputs"] = run.outputs().values.tolist()
+    plan.MOST_EPOCHS_PER_CALL = [90, 60][index]  # hosts that differ
 
     def press_ctrl_c(*_):
         for _ in range(2 * index):
             signal.raise_signal(signal.SIGINT)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with before_each_round(press_ctrl_c):
-        seen["interrupted"] = outcome(lambda: xor(checkpoint=folder / "xor.nc"))
-    jbp.load(folder / "xor.nc").resume().save(folder / "shared.nc")
-    jbp.load(folder / "shared.nc").resume(100, checkpoint=folder / "shared.nc")
+    try:
+        with before_each_round(press_ctrl_c):
+            xor(checkpoint=path)
+    except jbp.Interrupted as stopped:
+        seen["interrupted"] = [stopped.run.limit, jbp.load(path).limit]
+        stopped.run.save(path)
+    with before_each_round(lambda _, members, __: seen["shares"].append(members.tolist())):
+        run = jbp.load(path).resume()
+    seen["results"] = [x.values.tolist() for x in results(run)]
+    if index == 1:  # none of this may wait for the other
+        seen["outputs"] = run.outputs().values.tolist()
+        run.lesion({"hidden": 0.5})
 
     with before_each_round(lambda *_: 1 / (1 - index)):
         seen["failed"] = outcome(xor)
     seen["other seed"] = outcome(lambda: xor(seed=index))
     seen["other subjects"] = outcome(lambda: xor(subjects=[index]))
-    seen["taken"] = outcome(lambda: xor(checkpoint=folder / "xor.nc"))
+    seen["taken"] = outcome(lambda: xor(checkpoint=path))
     seen["no folder"] = outcome(lambda: xor(checkpoint=folder / "absent" / "xor.nc"))
     sockets = psutil.Process().net_connections()
     seen["addresses"] = [[each.status, each.laddr.ip] for each in sockets]

@@ -8,7 +8,7 @@ import xarray as xr
 
 import jbp
 from jbp.ensemble import probe, rounds, tiles
-from tests.ensemble.studies import assert_same_xor, xor
+from tests.ensemble.studies import assert_same, results, xor
 from tests.ensemble.test_devices import check_lowering
 
 COLLECTIVES = r"all-reduce|all-gather|all-to-all|collective-|reduce-scatter"
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     devices = jax.devices()
     with jax.default_device(devices[2]):
         run, batched = on(devices[2:], xor), on(devices[2:], in_batches)
-    assert_same_xor(on(devices, xor), run)
+    assert_same(results(on(devices, xor)), run)
     with jax.default_device("cpu"):
         xr.testing.assert_allclose(on(devices, in_batches), batched, atol=1e-6)
     with patch.object(jax, "default_backend", lambda: "gpu"):

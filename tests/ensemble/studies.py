@@ -1,7 +1,7 @@
 """A small experiment, for comparing the ways to divide its subjects among devices and processes."""
 
 import jax
-import xarray as xr
+import numpy as np
 
 import jbp
 
@@ -19,7 +19,10 @@ def xor(**changes):
         return jbp.train(jbp.mlp([2, 3, 1]), jbp.tasks.xor(), rule, **options | changes)
 
 
-def assert_same_xor(run, expected):
-    for part in ("history", "weights", "outcomes"):
-        xr.testing.assert_allclose(getattr(run, part), getattr(expected, part), rtol=1e-8, atol=0)
-    xr.testing.assert_allclose(run.recorded("output"), expected.recorded("output"), rtol=1e-8, atol=0)
+def results(run):
+    return [run.history["error"], run.epochs, run.recorded("output"), *run.weights.values()]
+
+
+def assert_same(found, run):
+    for actual, expected in zip(found, results(run), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-8)

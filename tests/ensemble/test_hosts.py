@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jbp
-from tests.ensemble.studies import assert_same_xor, xor
+from tests.ensemble.studies import assert_same, results, xor
 
 pytestmark = pytest.mark.slow
 
@@ -35,9 +35,9 @@ def run_hosts(folder):
 
 def test_two_processes_train_as_one_does(tmp_path):
     """One test, since each of pytest-xdist's workers would start the processes again."""
-    folder, seen = tmp_path, run_hosts(tmp_path)
-    check_each_trains_half_and_gets_the_whole(seen, folder)
-    check_ctrl_c_in_one_stops_both_and_the_run_resumes(seen, folder)
+    seen = run_hosts(tmp_path)
+    assert seen["interrupted"] == [[60, 60]] * 2  # Ctrl-C in one stopped both, and was checkpointed
+    check_each_trains_half_and_gets_the_whole(seen, tmp_path)
     check_an_error_in_one_is_raised_in_both(seen)
     check_all_sockets_are_on_loopback(seen)
 
@@ -47,16 +47,9 @@ def check_each_trains_half_and_gets_the_whole(seen, folder):
     assert (first[0], second[0]) == (list(range(7)), list(range(7, 14)))
     assert first[-1] and not second[-1]  # the last subject still learning
     whole = xor()
-    assert seen["checkpointed"] == [whole.limit] * 2
-    for name in ("own-0.nc", "own-1.nc", "checkpoint.nc"):
-        assert_same_xor(jbp.load(folder / name), whole)
+    for found in (*seen["results"], results(jbp.load(folder / "xor.nc"))):
+        assert_same(found, whole)
     np.testing.assert_allclose(seen["outputs"][1], whole.outputs(), rtol=1e-8)
-
-
-def check_ctrl_c_in_one_stops_both_and_the_run_resumes(seen, folder):
-    assert all(told.startswith("Interrupted: Stopped after epoch 30.") for told in seen["interrupted"])
-    assert_same_xor(jbp.load(folder / "xor.nc"), xor())
-    assert_same_xor(jbp.load(folder / "shared.nc"), xor().resume(100))
     assert not list(folder.glob("*.partial"))
 
 

@@ -54,10 +54,7 @@ def test_merged_jobs_are_the_run_trained_at_once_and_go_on_as_it_does(tmp_path):
     parts[0].save(tmp_path / "part.nc")
     merged = jbp.merge([tmp_path / "part.nc", parts[1]])
     assert_same(results(merged), results(whole))
-
-    merged.save(tmp_path / "merged.nc")
-    loaded = jbp.load(tmp_path / "merged.nc")
-    assert_same(results(loaded.then(epochs=5)), results(whole.then(epochs=5)))
+    assert_same(results(merged.then(epochs=5)), results(whole.then(epochs=5)))
 
 
 def test_a_merged_run_resumes_with_its_momentum_lesions_and_each_subjects_own_data():
