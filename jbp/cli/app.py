@@ -11,4 +11,4 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (*train_command.COMMANDS, *vision_commands.COMMANDS, *device_commands.COMMANDS):
-    app.command()(command)
+    app.command()(command)  # type: ignore[type-var]

@@ -68,4 +68,4 @@ def _write_summary(report: dict[str, Any], folder: Path) -> None:
     (folder / SUMMARY).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
 
 
-COMMANDS: list[Any] = [check, merge]
+COMMANDS = [check, merge]

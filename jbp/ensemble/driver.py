@@ -85,13 +85,9 @@ def _check_unclaimed(checkpoint: Checkpoint | None, source: Source | None, hosts
     If every process saved that file and loaded it, only the last to do so can vouch for it.
     """
     found = Source.of(checkpoint and checkpoint.path)
-    paths, stamps, sources = zip(
-        *hosts.tell([found and str(found.path), repr(found), repr(source)]), strict=True
-    )
-    if paths[0] and stamps[0] not in sources:
-        raise FileExistsError(
-            f"{paths[0]} exists. Go on with jbp.load(path).resume(), or choose another name."
-        )
+    path, stamp = hosts.tell([found and str(found.path), repr(found)])[0]
+    if path and stamp not in hosts.tell(repr(source)):
+        raise FileExistsError(f"{path} exists. Go on with jbp.load(path).resume(), or choose another name.")
 
 
 def _save(cohort: Cohort, path: Path, first: bool) -> None:

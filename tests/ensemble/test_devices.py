@@ -20,6 +20,7 @@ from tests.ensemble.test_training import LAYOUTS, RULE, expected_run
 from tests.oracles import assert_trees_close, random_patterns
 
 TINY, WIDE, IMAGES = jbp.mlp([2, 2, 1]), jbp.mlp([64, 32, 10]), random_patterns(64, 10, 64)
+CLASSES, SEQUENCES = jbp.Patterns(IMAGES.inputs, np.eye(10)[[0] * 64]), jbp.Sequences.held(IMAGES, 3)
 MAPS = jbp.Network(
     [Layer("image", (1, 8, 8)), Layer("maps", (8, 6, 6)), Layer("pool", (8, 3, 3)), Layer("output", 10)],
     [
@@ -72,8 +73,8 @@ def check_lowering(work):
         (WIDE, IMAGES, jbp.rprop(), {"validation": IMAGES, "stop": jbp.early_stopping()}, True),
         (WIDE, IMAGES, optax.adam(0.1), {"subjects": 2}, False),
         (WIDE, IMAGES, CARELESS, {"batch_size": 32}, True),
-        (jbp.mlp([64, 10], output="softmax", loss="cross-entropy"), jbp.Patterns(IMAGES.inputs, np.eye(10)[[0] * 64]), jbp.lbfgs(), {}, True),
-        (jbp.elman([64, 32, 10], truncate=None), jbp.Sequences.held(IMAGES, 3), RULE, {"batch_size": 32}, True),
+        (jbp.mlp([64, 10], output="softmax", loss="cross-entropy"), CLASSES, jbp.lbfgs(), {}, True),
+        (jbp.elman([64, 32, 10], truncate=None), SEQUENCES, RULE, {"batch_size": 32}, True),
         (MAPS, IMAGES, RULE, {"batch_size": 4}, True),
         (jbp.mlp([64, 3], output="linear", bias=False), jbp.Patterns(IMAGES.inputs), jbp.sanger(), {}, False),
         (jbp.mlp([2, 1], output="threshold"), jbp.tasks.xor(), jbp.perceptron(), {}, False),
