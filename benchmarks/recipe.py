@@ -10,12 +10,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
-from benchmarks.workloads import INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from benchmarks.workloads import ADAM_RATE, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
 
-SGD = optax.sgd(RATE, MOMENTUM)
 Layers = list[tuple[Array, Array]]  # each one's weights, as (from, to), and biases
 
 
@@ -67,6 +67,7 @@ def convolutional(layers: Layers, images: Array) -> Array:
 
 def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tuple[Layers, Array]:
     network = {"dense": dense, "recurrent": recurrent, "convolutional": convolutional}[work.kind]
+    optimiser = optax.adam(ADAM_RATE) if work.adam else optax.sgd(RATE, MOMENTUM)
 
     def mean_error(layers: Layers, rows: Any) -> Array:
         return 0.5 * jnp.sum(jnp.square(network(layers, inputs[rows]) - targets[rows])) / work.batch_size
@@ -74,7 +75,7 @@ def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tupl
     def descend(carry: Any, rows: Any) -> tuple[Any, Array]:
         layers, velocity = carry
         error, gradients = jax.value_and_grad(mean_error)(layers, rows)
-        updates, velocity = SGD.update(gradients, velocity)
+        updates, velocity = optimiser.update(gradients, velocity)
         return (optax.apply_updates(layers, updates), velocity), error
 
     def epoch(carry: Any, epoch_key: Array) -> tuple[Any, Array]:
@@ -84,16 +85,36 @@ def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tupl
         carry, errors = jax.lax.scan(descend, carry, batches)
         return carry, jnp.mean(errors)
 
+    def another(state: Any) -> Any:
+        done, _, carry = state
+        carry, error = epoch(carry, jax.random.fold_in(order_key, done))
+        return done + 1, error, carry
+
     weights_key, order_key = jax.random.split(key)
     layers = initial_layers(work, weights_key)
-    (layers, _), errors = jax.lax.scan(
-        epoch, (layers, SGD.init(layers)), jax.random.split(order_key, work.epochs)
-    )
+    start = layers, optimiser.init(layers)
+    if work.criterion:
+        done, _, (layers, _) = jax.lax.while_loop(
+            lambda state: (state[0] < work.epochs) & (state[1] >= work.criterion),
+            another,
+            (0, jnp.inf, start),
+        )
+        return layers, done
+    (layers, _), errors = jax.lax.scan(epoch, start, jax.random.split(order_key, work.epochs))
     return layers, errors
 
 
 @partial(jax.jit, static_argnames="work")
-def train(work: Workload, inputs: Array, targets: Array, seed: int) -> tuple[Layers, Array]:
-    """Every subject's final weights, and the error as (subject, epoch)."""
-    keys = jax.random.split(jax.random.key(seed), work.subjects)
+def train(work: Workload, inputs: Array, targets: Array, keys: Array) -> tuple[Layers, Array]:
+    """Every subject's final weights, and its error in each epoch or else its epochs to criterion."""
     return jax.vmap(partial(train_one, work, inputs, targets))(keys)
+
+
+def run(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
+    """With several CPU devices, the subjects are split between them."""
+    mesh = jax.sharding.Mesh(jax.devices(), "subjects")
+    keys = jax.random.split(jax.random.key(seed), work.subjects)
+    if mesh.size > 1:
+        keys = jax.device_put(keys, jax.NamedSharding(mesh, jax.P("subjects")))
+    measures = np.asarray(train(work, inputs, targets, keys)[1])
+    return measures if work.criterion else measures[:, -1]

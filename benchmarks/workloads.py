@@ -1,13 +1,10 @@
 """The reference workloads: logistic units, half squared error, momentum."""
 
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-import jbp
-
-RATE, MOMENTUM, INIT_RANGE = 0.1, 0.9, 0.5
+RATE, MOMENTUM, INIT_RANGE, ADAM_RATE = 0.1, 0.9, 0.5, 0.003
 STEPS = 20  # in each sequence of a recurrent workload
 KERNEL, POOL = 3, 2  # of a convolutional one
 
@@ -21,33 +18,18 @@ class Workload(NamedTuple):
     batch_size: int
     epochs: int
     kind: Literal["dense", "recurrent", "convolutional"] = "dense"
+    adam: bool = False
+    criterion: float | None = None  # each subject stops when its epoch's error is below this
 
     def data(self) -> tuple[np.ndarray, np.ndarray]:
-        """Random dense inputs of about unit length, and binary targets: only the shapes affect the time."""
+        """Random inputs of about unit length and binary targets, or XOR if there is a criterion to meet."""
+        if self.criterion:
+            return np.float32([[0, 0], [0, 1], [1, 0], [1, 1]]), np.float32([[0], [1], [1], [0]])
         rng = np.random.default_rng(1)
         rows = (self.patterns, STEPS) if self.kind == "recurrent" else (self.patterns,)
         width = self.sizes[0] ** 2 if self.kind == "convolutional" else self.sizes[0]
         inputs = rng.standard_normal((*rows, width), np.float32) / width**0.5
         return inputs, rng.binomial(1, 0.4, (*rows, self.sizes[-1])).astype(np.float32)
-
-    def network(self) -> jbp.Network:
-        if self.kind == "dense":
-            return jbp.mlp(self.sizes, init_range=INIT_RANGE)
-        if self.kind == "recurrent":
-            return jbp.elman(self.sizes, init_range=INIT_RANGE, truncate=None)
-        side, maps, outputs = self.sizes
-        inner = side - KERNEL + 1
-        layers = [
-            jbp.Layer("image", (1, side, side)),
-            jbp.Layer("maps", (maps, inner, inner)),
-            jbp.Layer("pool", (maps, inner // POOL, inner // POOL)),
-            jbp.Layer("output", outputs),
-        ]
-        connections = [jbp.Convolution(KERNEL), jbp.Subsampling(POOL), jbp.Dense()]
-        links = [
-            jbp.Projection(a.name, b.name, c) for (a, b), c in zip(pairwise(layers), connections, strict=True)
-        ]
-        return jbp.Network(layers, links, init_range=INIT_RANGE)
 
 
 WORKLOADS = {
@@ -61,5 +43,8 @@ WORKLOADS = {
     "recurrent": Workload((6, 20, 6), patterns=50, subjects=128, batch_size=1, epochs=10, kind="recurrent"),
     "convolutional": Workload(
         (8, 4, 10), patterns=1792, subjects=64, batch_size=16, epochs=3, kind="convolutional"
+    ),
+    "to-criterion": Workload(
+        (2, 2, 1), patterns=4, subjects=10_000, batch_size=1, epochs=10_000, criterion=0.01
     ),
 }

@@ -1,7 +1,8 @@
 """Classification.
 
-Haykin's two overlapping Gaussians, where each subject learns from its own 1,000 points, and Gorman and Sejnowski's sonar
-returns, in their aspect-angle independent design: 13 folds of 16, here with 20 fresh divisions into folds.
+Haykin's two overlapping Gaussians, where each subject learns from its own 1,000 points, and Gorman and
+Sejnowski's sonar returns, in their aspect-angle independent design: 13 folds of 16, here with 20 fresh
+divisions into folds.
 """
 
 import numpy as np

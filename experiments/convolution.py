@@ -1,7 +1,8 @@
 """Shared weights.
 
-Each subject learns from its own tenth of scikit-learn's 8 × 8 digits and is tested on the rest, as they are and moved one
-pixel sideways. The convolutional network has eight 3 × 3 fields and 2 × 2 subsampling. The dense one has as many weights.
+Each subject learns from its own tenth of scikit-learn's 8 × 8 digits and is tested on the rest, as they are
+and moved one pixel sideways. The convolutional network has eight 3 × 3 fields and 2 × 2 subsampling. The
+dense one has as many weights.
 """
 
 import numpy as np

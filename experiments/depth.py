@@ -1,7 +1,8 @@
 """Depth.
 
-Networks with six hidden layers of 16 units learn 600 of scikit-learn's digits. Then linear networks learn Saxe, McClelland and
-Ganguli's hierarchy: 32 items, whose 1,000 features flip with probability 0.1 at each branch of a binary tree.
+Networks with six hidden layers of 16 units learn 600 of scikit-learn's digits. Then linear networks learn
+Saxe, McClelland and Ganguli's hierarchy: 32 items, whose 1,000 features flip with probability 0.1 at each
+branch of a binary tree.
 """
 
 from typing import Any
@@ -107,7 +108,7 @@ def run(lab: Lab) -> None:
     lab.save(
         modes,
         "overview",
-        "Local gradients at the start, learning curves, and one linear network against the closed form (dashed).",
+        "Local gradients at the start, learning, and one linear network. The closed form is dashed.",
     )
 
 

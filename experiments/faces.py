@@ -1,9 +1,10 @@
 """Faces, holons and expertise.
 
-The four vision commands at their defaults; [faces](faces.md) and [holons and expertise](holons.md) give the models. The talk
-used Ekman and Friesen's photographs, so every row is a replication with new stimuli: rendered ones, or photographs from CAFE
-(Dailey, Cottrell and Reilly 2001), ORL (Olivetti Research Laboratory; Samaria and Harter 1994) and ETH-80 (Leibe and Schiele
-2003). Intervals for faces and holons are over the people held out.
+The four vision commands at their defaults; [faces](faces.md) and [holons and expertise](holons.md) give the
+models. The talk used Ekman and Friesen's photographs, so every row is a replication with new stimuli:
+rendered ones, or photographs from CAFE (Dailey, Cottrell and Reilly 2001), ORL (Olivetti Research Laboratory;
+Samaria and Harter 1994) and ETH-80 (Leibe and Schiele 2003). Intervals for faces and holons are over the
+people held out.
 """
 
 from typing import Any
@@ -135,11 +136,11 @@ EXPERTISE = on_both(
     },
 )
 UNTESTED = {
-    "The model's errors correlate with people's, r = .567": "people's confusion matrix for the same photographs",
+    "The model's errors correlate with people's, r = .567": "people's confusions on the same faces",
     "A layer before categorisation fits people's discrimination best": "people's scores for the same morphs",
     "The model's responses correlate highly with people's": "people's choices and times for the same morphs",
-    "People agree on 70% or more, and find the actor JJ easiest": "Ekman and Friesen's photographs and ratings",
-    "People show sharp boundaries, scalloped times and mix detection": "a study of people, as by Young and others",
+    "People agree on 70% or more, and find the actor JJ easiest": "Ekman and Friesen's faces and ratings",
+    "People show sharp boundaries, scalloped times and mix detection": "a study of people",
     "Local features appear in the global templates": "people's judgements of the receptive fields",
     "Some holons fire to a dog's face": "dogs' faces, framed like the people's",
     "Holons resemble cells in inferior temporal cortex": "recordings of such cells, on the same images",

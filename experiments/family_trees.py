@@ -1,10 +1,11 @@
 """Family trees.
 
-Hinton's network codes a person and a relation in six units each, and answers through layers of 12 and 6. Each subject holds
-out its own 4 of the 104 cases. The printed recipe has logistic units and 1,500 sweeps of momentum with decay. Ours keeps the
-layers, and has tanh units, a softmax, Adam, decay, and noise on the two codes. It was chosen from 26 settings on the splits
-of seed 101; these are the splits of seed 0. "Strict" asks that the outputs over one half be exactly the answers, after
-doubling the softmax's for the 8 cases that have two.
+Hinton's network codes a person and a relation in six units each, and answers through layers of 12 and 6. Each
+subject holds out its own 4 of the 104 cases. The printed recipe has logistic units and 1,500 sweeps of
+momentum with decay. Ours keeps the layers, and has tanh units, a softmax, Adam, decay, and noise on the two
+codes. It was chosen from 26 settings on the splits of seed 101; these are the splits of seed 0. "Strict" asks
+that the outputs over one half be exactly the answers, after doubling the softmax's for the 8 cases that have
+two.
 """
 
 from typing import Any

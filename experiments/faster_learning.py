@@ -1,8 +1,8 @@
 """Faster learning.
 
-Batch mode, until every output is within 0.4 of its target. Each faster rule runs at jbp's defaults, apart from its rate. An
-epoch of conjugate gradient or L-BFGS includes a line search, and so costs several passes. The spirals have Lang and
-Witbrock's 2-5-5-5-1 network with every shortcut, with rates of our own.
+Batch mode, until every output is within 0.4 of its target. Each faster rule runs at jbp's defaults, apart
+from its rate. An epoch of conjugate gradient or L-BFGS includes a line search, and so costs several passes.
+The spirals have Lang and Witbrock's 2-5-5-5-1 network with every shortcut, with rates of our own.
 """
 
 from itertools import combinations
@@ -76,7 +76,8 @@ def run(lab: Lab) -> None:
     for name, claim in ENCODER.items():
         lab.report(claim, median(to_learn(runs[name])))
     plots.survival(side_by_side("rule", {name: r.outcomes for name, r in runs.items()}), left)
-    left.set(xscale="symlog", xlim=(5, 1000), title="The 10-5-10 encoder")
+    left.set(xscale="symlog", xlim=(5, 1000), ylim=(0, 1.5), yticks=[0, 0.5, 1], title="The 10-5-10 encoder")
+    left.legend(ncols=2, loc="upper center")
 
     spirals, rules = (
         jbp.tasks.two_spirals(),

@@ -1,8 +1,8 @@
 """Internal representations.
 
-The 1986 problems, in batch mode with the summed gradient and momentum 0.9. A subject has learned when every output is within
-0.2 of its target, which is our criterion. No settings are confirmed for the encoder. It often stuck at those of parity, so it
-also runs at Hamey's: rate 1.7, no momentum, weights within ±1.1.
+The 1986 problems, in batch mode with the summed gradient and momentum 0.9. A subject has learned when every
+output is within 0.2 of its target, which is our criterion. No settings are confirmed for the encoder. It
+often stuck at those of parity, so it also runs at Hamey's: rate 1.7, no momentum, weights within ±1.1.
 """
 
 from typing import Any

@@ -1,7 +1,8 @@
 """The rate of learning, the mode of training, and when to stop.
 
-The lecture notes make these claims without numbers. The tasks are the 8-3-8 encoder, XOR, one linear unit, and a 64-20-10
-network on 600 of scikit-learn's digits. Where two methods are compared, each has its best rate from a sweep.
+The lecture notes make these claims without numbers. The tasks are the 8-3-8 encoder, XOR, one linear unit,
+and a 64-20-10 network on 600 of scikit-learn's digits. Where two methods are compared, each has its best rate
+from a sweep.
 """
 
 from typing import Any
@@ -167,7 +168,7 @@ def on_digits(lab: Lab, units: Any, modes: Any) -> None:
     for ax, pair in zip((units, modes), pairs, strict=True):
         medians = analysis.median_interval(side_by_side("kind", pair)).rename("median epochs on digits")
         plots.intervals(medians.where(medians < np.inf), "rate", ax).set(
-            xscale="log", xlim=(0.07, None), ylim=0
+            xscale="log", yscale="log", xlim=(0.07, 15)
         )
 
     size, in_order = lab.size(100, 5), digits[digits.targets.argmax(1).argsort()]

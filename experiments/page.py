@@ -18,13 +18,13 @@ python -m experiments [NAME ...]   # in a clone: rewrites this page, the figures
 python -m experiments --quick      # every script, too small to mean anything, into results/
 ```
 
-Each script states its claims and their tests above the code that runs them, and a verdict is computed from those. Where a
-source makes a claim "in words", the measure and the test are ours. "As reported" marks a value read in someone else's
-account of a paper. Where no value could be confirmed, there is no test.
+Each script states its claims and their tests above the code that runs them, and a verdict is computed from
+those. Where a source makes a claim "in words", the measure and the test are ours. "As reported" marks a value
+read in someone else's account of a paper. Where no value could be confirmed, there is no test.
 
-Brackets are 95% intervals over subjects, so they say how seeds vary; "middle 95%" is the subjects' own range. A subject that
-never learns ranks last, and ∞ means not reached. Seeds are fixed. Rows on real data need `JBP_DATA`, and a run without it
-leaves them as they are.
+Brackets are 95% intervals over subjects, so they say how seeds vary; "middle 95%" is the subjects' own range.
+A subject that never learns ranks last, and ∞ means not reached. Seeds are fixed. Rows on real data need
+`JBP_DATA`, and a run without it leaves them as they are.
 """
 
 

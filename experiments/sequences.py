@@ -1,8 +1,8 @@
 """Sequences.
 
-The shift register learns by backprop through time, and here must learn its input weights too. Elman's networks pass no error
-back in time. They learn from 100 sequences of 30 steps, changing their weights after each, at rates of our own, and are
-tested on new sequences.
+The shift register learns by backprop through time, and here must learn its input weights too. Elman's
+networks pass no error back in time. They learn from 100 sequences of 30 steps, changing their weights after
+each, at rates of our own, and are tested on new sequences.
 """
 
 import numpy as np

@@ -1,7 +1,8 @@
 """XOR.
 
-Logistic units in batch mode, with the gradient summed over the four patterns and momentum 0.9, as in 1986. The reports that
-we could read give no criterion for the first three rows, so there a subject has learned when every output is within 0.1.
+Logistic units in batch mode, with the gradient summed over the four patterns and momentum 0.9, as in 1986.
+The reports that we could read give no criterion for the first three rows, so there a subject has learned when
+every output is within 0.1.
 """
 
 from typing import Any

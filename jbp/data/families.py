@@ -50,7 +50,7 @@ def family_trees() -> Families:
 
 
 def _kin() -> list[np.ndarray]:
-    """In one tree, [a, b] says that b is a's parent; spouse; child; sibling; uncle or aunt; nephew or niece."""
+    """In one tree, [a, b] says that b is a's parent, spouse, child, sibling, uncle or nephew."""
     parent, spouse, itself = np.zeros((12, 12), bool), np.zeros((12, 12), bool), np.eye(12, dtype=bool)
     spouse[np.arange(10), np.arange(10) ^ 1] = True
     for father, children in CHILDREN.items():

@@ -1,6 +1,6 @@
 """A cohort: every subject's state in one phase of training, and what has been measured so far."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import psutil
 from jbp.data.patterns import Patterns
 from jbp.ensemble.design import Design
 from jbp.ensemble.examples import Divided, divide
+from jbp.ensemble.history import Block, dense
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.state import Status, Subject, Traits
 
@@ -32,7 +33,7 @@ class Cohort:
     subjects: Subject
     done: int = 0  # the limit on epochs that training has reached
     planned: int = 0  # the limit that it was heading for
-    history: dict[str, np.ndarray] = field(default_factory=dict)  # each (epoch, member)
+    history: tuple[Block, ...] = ()
     snapshots: tuple[Snapshot, ...] = ()
 
     @property
@@ -51,6 +52,11 @@ class Cohort:
             params, diverged = subjects.best.params, diverged & (subjects.best.epoch == 0)
         return {name: np.where(diverged, np.nan, w.T).T for name, w in params.items()}
 
+    def curves(self) -> dict[str, np.ndarray]:
+        """The history as (member, epoch), up to the last epoch that any member ran."""
+        last = int(self.subjects.epoch.max())
+        return {name: dense(self.history, name, self.subjects.error, last).T for name in self.protocol.curves}
+
     def divided(self, patterns: Patterns) -> Divided:
         return divide(self.protocol.network, patterns, self.design.subjects, self.origin)
 
@@ -58,7 +64,7 @@ class Cohort:
 def check_memory(protocol: Protocol, design: Design, epochs: int, float64: bool) -> None:
     """Refuse a run whose results could not fit in this machine."""
     network, record = protocol.network, protocol.record
-    numbers = 4 * network.weight_count + (2 if protocol.validation else 1) * epochs
+    numbers = 4 * network.weight_count + len(protocol.curves) * epochs
     check_fits(design.members * numbers, float64, "the subjects, the epochs or the size of the network")
     if record is not None:
         widths = {layer.name: layer.size for layer in network.layers} | {"pattern_error": 1}

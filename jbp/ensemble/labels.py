@@ -19,9 +19,8 @@ def labelled(design: Design, by_member: Any, *dims: str) -> xr.DataArray:
 
 
 def history(cohort: Cohort) -> xr.Dataset:
-    last = int(cohort.subjects.epoch.max())
-    curves = {name: labelled(cohort.design, x[:last].T, "epoch") for name, x in cohort.history.items()}
-    return xr.Dataset(curves, {"epoch": np.arange(1, last + 1)})
+    curves = {name: labelled(cohort.design, x, "epoch") for name, x in cohort.curves().items()}
+    return xr.Dataset(curves, {"epoch": np.arange(1, int(cohort.subjects.epoch.max()) + 1)})
 
 
 def outcomes(cohort: Cohort) -> xr.Dataset:

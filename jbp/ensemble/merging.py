@@ -12,6 +12,7 @@ import numpy as np
 from jbp.data.patterns import Patterns
 from jbp.ensemble.cohort import Cohort, Snapshot, check_memory
 from jbp.ensemble.design import Design
+from jbp.ensemble.history import history_of
 from jbp.ensemble.likeness import Facts, check_alike, facts, settings
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.run import PathLike, Run, load
@@ -38,9 +39,9 @@ def merge(runs: Iterable[Run | PathLike]) -> Run:
 
     places = [design.places_of(part.design.subjects) for part in parts]
     traits, subjects = _joined(places, [(part.traits, part.subjects) for part in parts])
-    curves = _joined(places, [_curves(part) for part in parts])
+    curves = _joined(places, [part.curves() for part in parts])
     merged = replace(first, protocol=protocol, design=design, traits=traits, subjects=subjects)
-    history = {name: curve.T for name, curve in curves.items()}
+    history = history_of({name: curve.T for name, curve in curves.items()})
     return Run(replace(merged, history=history, snapshots=_snapshots(places, parts)))
 
 
@@ -114,11 +115,6 @@ def _with_rows(patterns: Patterns, rows: np.ndarray, subjects: np.ndarray) -> Pa
     changed = copy.copy(patterns)
     changed.rows, changed.subjects = rows, subjects
     return changed
-
-
-def _curves(part: Cohort) -> dict[str, np.ndarray]:
-    """(member, epoch). Rows after the last epoch that any subject ran may never have been written."""
-    return {name: curve[: part.subjects.epoch.max()].T for name, curve in part.history.items()}
 
 
 def _snapshots(places: Sequence[np.ndarray], parts: Sequence[Cohort]) -> tuple[Snapshot, ...]:

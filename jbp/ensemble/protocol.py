@@ -42,6 +42,11 @@ class Protocol:
         return self.settings, self.network.init_ranges, self.network.densities
 
     @property
+    def curves(self) -> list[str]:
+        """What the history holds."""
+        return ["error"] if self.validation is None else ["error", "validation_error"]
+
+    @property
     def patterns_per_update(self) -> int:
         in_batch_mode = self.rule.in_batch_mode if self.batch_size is None else self.batch_size == "all"
         return 2**31 - 1 if in_batch_mode else self.batch_size or 1

@@ -15,15 +15,17 @@ import numpy as np
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.devices import replicated
 from jbp.ensemble.epoch import Structure
+from jbp.ensemble.history import Block, Shelf
 from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.loop import compiled_epochs
 from jbp.ensemble.plan import choose_plan
 from jbp.ensemble.probe import prober
 from jbp.ensemble.state import Sets, Status
-from jbp.ensemble.tiles import as_slice, compile_for, for_tiles, put, take
+from jbp.ensemble.tiles import compile_for, for_tiles, put, take
 
 SHORTEST_ROUND = 1 / 32  # of a full-length call; shorter rounds would spend more on packing than they saved
 CALLS_PER_ROUND = 16  # full-length calls for each worker: a few seconds at most
+ROUND_FLOATS = 2**26  # of history
 
 
 def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Iterator[Cohort]:
@@ -43,17 +45,24 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
         by_cell, by_subject = take(settings, design.cell_of(tile)), take(own, design.subject_of(tile))
         return (shared, np.int32(length)), (by_cell, by_subject, *take((cohort.traits, subjects), tile))
 
-    def train_tile(epochs: range, tile: np.ndarray, count: int) -> None:
-        trained, curves = compiled(*arguments(len(epochs), tile))
-        put(subjects, tile[:count], trained)
-        for name, curve in curves.items():
-            part = np.asarray(curve)[: len(epochs), :count]
-            history[name][epochs.start : epochs.stop, as_slice(tile[:count])] = part
-        report(count * len(epochs) * hosts.count)
+    def train_round(running: np.ndarray, length: int) -> dict[str, Any]:
+        curves = {name: np.empty((length, len(running)), subjects.error.dtype) for name in protocol.curves}
 
-    history, record = _room_for_history(cohort), _recorder(cohort, hosts)
+        def train_tile(tile: np.ndarray, count: int) -> None:
+            (trained, part), first = compiled(*arguments(length, tile)), running.searchsorted(tile[0])
+            put(subjects, tile[:count], trained)
+            for name, curve in curves.items():
+                curve[:, first : first + count] = np.asarray(part[name])[:length, :count]
+            report(count * length * hosts.count)
+
+        for_tiles(structure.plan, hosts.share(running), train_tile)
+        hosts.pool(subjects, running)
+        hosts.pool([curve.T for curve in curves.values()], np.arange(len(running)))
+        return {name: shelf.keep(curve) for name, curve in curves.items()}
+
+    record, shelf = _recorder(cohort, hosts), Shelf()
     due = np.append([] if protocol.record is None else protocol.record.epochs(planned), planned).astype(int)
-    cohort = record(replace(cohort, history=history))
+    cohort = record(cohort)
     yield cohort
     if cohort.done < planned:
         compiled = compile_for(structure.plan, compiled_epochs(structure), partial(arguments, 0))
@@ -62,13 +71,9 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
         length = min(hosts.tell(_round_length(structure, cohort, hosts.largest_share(len(running)))))
         done = cohort.done
         end = min(done + length, due[due.searchsorted(done, "right")])
-        if len(running) < design.members:
-            for curves in history.values():
-                curves[done:end] = np.nan
-        for_tiles(structure.plan, hosts.share(running), partial(train_tile, range(done, end)))
-        hosts.pool((subjects, [curves[done:end].T for curves in history.values()]), running)
+        block = Block(done, running, train_round(running, end - done))
         report(int(np.count_nonzero(subjects.status[running])) * (planned - end))
-        cohort = record(replace(cohort, done=int(end)))
+        cohort = record(replace(cohort, done=int(end), history=(*cohort.history, block)))
         yield cohort
     if cohort.done < planned:  # all have stopped: the next snapshot would show how they ended
         cohort = record(replace(cohort, done=int(due[due.searchsorted(cohort.done, "right")])))
@@ -93,19 +98,10 @@ def _round_length(structure: Structure, cohort: Cohort, running: int) -> int:
     plan = structure.plan
     calls = -(-running // (plan.width * plan.workers))
     length = min(plan.epochs_per_call, max(1, plan.epochs_per_pause * CALLS_PER_ROUND // calls))
+    length = min(length, max(1, ROUND_FLOATS // running))
     if cohort.protocol.stop and calls > 1:
         return min(length, max(math.ceil(SHORTEST_ROUND * plan.epochs_per_pause), cohort.done // 4))
     return length
-
-
-def _room_for_history(cohort: Cohort) -> dict[str, np.ndarray]:
-    """Rows that are never written are never given memory, so a generous limit on epochs costs nothing."""
-    names = ["error", "validation_error"] if cohort.protocol.validation else ["error"]
-    shape, written = (cohort.planned, cohort.design.members), cohort.subjects.epoch.max()
-    history = {name: np.empty(shape, cohort.subjects.error.dtype) for name in names}
-    for name, earlier in cohort.history.items():
-        history[name][:written] = earlier[:written]
-    return history
 
 
 def _recorder(cohort: Cohort, hosts: Hosts) -> Callable[[Cohort], Cohort]:

@@ -14,6 +14,7 @@ import xarray as xr
 from jbp.ensemble import codec, labels
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.design import Design
+from jbp.ensemble.history import history_of
 from jbp.ensemble.protocol import Protocol, as_rule
 from jbp.ensemble.state import Best, Subject, Traits
 from jbp.learning.step import Learner
@@ -138,7 +139,7 @@ def _cohort(tree: Any) -> Cohort:
     def at(n: int, recorded: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {name: values[:, n] for name, values in recorded.items()}
 
-    history = {name: by_member(tree[name]).T for name in ("error", "validation_error") if name in tree}
+    history = history_of({name: by_member(tree[name]).T for name in run["protocol"].curves})
     snapshots: tuple[Snapshot, ...] = ()
     if "recorded_weights" in tree:
         groups = dict(tree["recorded"].children) if "recorded" in tree else {}

@@ -1,8 +1,12 @@
+import copy
+
 import numpy as np
 import pytest
+import xarray as xr
 
 import jbp
 from jbp import Layer
+from jbp.ensemble import history
 
 NETWORK = jbp.Network(
     [Layer("a", 2), Layer("b", 1), Layer("hidden", 3, "tanh"), Layer("p", 1), Layer("q", 2, "linear")],
@@ -57,3 +61,20 @@ def test_questions_that_do_not_fit_the_run_are_refused(run):
         run.outputs(np.ones((2, 4)))
     with pytest.raises(ValueError, match="rate"):
         run.params(4)
+
+
+def test_a_history_too_long_for_memory_reads_back_the_same(monkeypatch, force_plan):
+    force_plan(epochs_per_pause=40)
+
+    def train():
+        rule, stop = jbp.momentum(0.5), jbp.error_below(0.01)
+        return jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), rule, subjects=100, epochs=300, stop=stop)
+
+    usual = train()
+    monkeypatch.setattr(history, "IN_MEMORY", 20_000)
+    shelved = train()
+    kinds = {type(block.curves["error"]) for block in shelved._cohort.history}
+    assert kinds == {np.ndarray, history.Shelved}
+    for run in (copy.deepcopy(shelved), shelved):
+        xr.testing.assert_identical(run.history, usual.history)
+    assert (usual.history["error"].count("epoch") == usual.epochs).all()

@@ -1,0 +1,47 @@
+"""The workloads through `jbp.train`, from checking its arguments to reading its results."""
+
+from itertools import pairwise
+
+import numpy as np
+import optax
+
+import jbp
+from benchmarks.workloads import ADAM_RATE, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from jbp import train
+
+
+def network(work: Workload, loss: str) -> jbp.Network:
+    if work.kind == "dense":
+        return jbp.mlp(work.sizes, init_range=INIT_RANGE, loss=loss)
+    if work.kind == "recurrent":
+        return jbp.elman(work.sizes, init_range=INIT_RANGE, truncate=None)
+    side, maps, outputs = work.sizes
+    inner = side - KERNEL + 1
+    layers = [
+        jbp.Layer("image", (1, side, side)),
+        jbp.Layer("maps", (maps, inner, inner)),
+        jbp.Layer("pool", (maps, inner // POOL, inner // POOL)),
+        jbp.Layer("output", outputs),
+    ]
+    connections = [jbp.Convolution(KERNEL), jbp.Subsampling(POOL), jbp.Dense()]
+    links = [
+        jbp.Projection(a.name, b.name, c) for (a, b), c in zip(pairwise(layers), connections, strict=True)
+    ]
+    return jbp.Network(layers, links, init_range=INIT_RANGE)
+
+
+def run(
+    work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int, loss: str = "squared-error"
+) -> np.ndarray:
+    trained = train(
+        network(work, loss),
+        (jbp.Sequences if work.kind == "recurrent" else jbp.Patterns)(inputs, targets),
+        jbp.optimiser(optax.adam, learning_rate=ADAM_RATE) if work.adam else jbp.momentum(RATE, MOMENTUM),
+        subjects=work.subjects,
+        seed=seed,
+        epochs=work.epochs,
+        batch_size=work.batch_size,
+        stop=[jbp.error_below(work.criterion)] if work.criterion else [],
+        progress=False,
+    )
+    return trained.epochs.values if work.criterion else trained.history["error"].values[:, -1]

@@ -1,0 +1,75 @@
+"""The errors of every epoch, kept round by round and only for the members that were still learning."""
+
+import tempfile
+import threading
+import weakref
+from functools import cached_property
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+IN_MEMORY = 2**29  # bytes of history that training may add to memory. The rest waits in a temporary file.
+
+
+class Block(NamedTuple):
+    start: int  # the epochs that came before
+    members: np.ndarray
+    curves: dict[str, Any]  # each (epoch, member)
+
+
+def history_of(curves: dict[str, np.ndarray]) -> tuple[Block, ...]:
+    """A history from every member's curves, from the first epoch on."""
+    return (Block(0, np.arange(curves["error"].shape[1]), curves),)
+
+
+def dense(history: tuple[Block, ...], name: str, like: np.ndarray, epochs: int) -> np.ndarray:
+    """(epoch, member), with NaN once a member has stopped. `like` has one value for each member."""
+    if len(history) == 1 and len(history[0].members) == len(like):
+        return np.asarray(history[0].curves[name])[:epochs]
+    curve = np.empty((epochs, len(like)), like.dtype)
+    for start, members, curves in history:
+        part = np.asarray(curves[name])[: max(0, epochs - start)]
+        rows = curve[start : start + len(part)]
+        if len(members) == len(like):
+            rows[:] = part
+        else:
+            rows[:] = np.nan
+            rows[:, members] = part
+    return curve
+
+
+class Shelf:
+    """Keeps a long history out of memory until it is read."""
+
+    def __init__(self) -> None:
+        self.room, self.lock = IN_MEMORY, threading.Lock()
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the shelf)
+        weakref.finalize(self, file.close)
+        return file
+
+    def keep(self, array: np.ndarray) -> Any:
+        self.room -= array.nbytes
+        if self.room >= 0:
+            return array
+        try:
+            return Shelved(self, array)
+        except OSError:  # a full disk must not cost the work, and the run is known to fit in memory
+            return array
+
+
+class Shelved:
+    def __init__(self, shelf: Shelf, array: np.ndarray) -> None:
+        with shelf.lock:
+            self.shelf, self.offset = shelf, shelf.file.seek(0, 2)
+            np.save(shelf.file, array)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        with self.shelf.lock:
+            self.shelf.file.seek(self.offset)
+            return np.load(self.shelf.file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.__array__(),)
