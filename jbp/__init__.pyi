@@ -3,8 +3,13 @@ from . import models as models
 from . import plots as plots
 from . import vision as vision
 from .data import tasks as tasks
+from .data.coding import Coding as Coding
+from .data.fann import read_fann as read_fann
+from .data.lens import read_lens as read_lens
 from .data.patterns import Patterns as Patterns
+from .data.recoding import read_like as read_like
 from .data.sequences import Sequences as Sequences
+from .data.splits import folds as folds
 from .data.splits import holdout as holdout
 from .data.tables import read_table as read_table
 from .ensemble.driver import Checkpoint as Checkpoint
@@ -12,6 +17,7 @@ from .ensemble.recording import Record as Record
 from .ensemble.run import Interrupted as Interrupted
 from .ensemble.run import Run as Run
 from .ensemble.run import load as load
+from .ensemble.storage import load_coding as load_coding
 from .ensemble.training import train as train
 from .learning.penalties import weight_elimination as weight_elimination
 from .learning.rules import bounded_momentum as bounded_momentum

@@ -1,16 +1,19 @@
 """Hold out a different part of the patterns for each subject."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jbp.data.patterns import Patterns, subject_numbers
 from jbp.seeds import Stream, random_bits
-from jbp.settings import checked
+from jbp.settings import check_count, checked
 
 MAX_ROWS = 10**9  # subjects × patterns; the rows take 4 bytes each
 BLOCK = 2**20  # rows drawn at a time
+
+# Which places in a shuffled list are held out, given each list's length, a draw and its subject's number.
+Choice = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def holdout(
@@ -20,50 +23,141 @@ def holdout(
     subjects: int | Iterable[int],
     seed: int = 0,
     classes: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> tuple[Patterns, Patterns]:
     """Each subject's own random split: the patterns that it keeps, and the `share` that it holds out.
 
     Subject k's split depends on the seed and k alone. With `classes`, a label for each pattern, every class
-    is held out in proportion, to within one pattern. Split the kept part again for a validation set.
+    is held out in proportion, to within one pattern. With `groups`, also a label for each pattern, the share
+    is of whole groups. Split the kept part again for a validation set.
     """
-    if not isinstance(patterns, Patterns):
-        raise ValueError(f"holdout splits a jbp.Patterns(inputs, targets); got a {type(patterns).__name__}.")
     share = checked("The share held out", share, sweep=False, positive=True, below=1)
-    numbers, width = subject_numbers(subjects), len(patterns)
-    if len(numbers) * width > MAX_ROWS:
-        raise ValueError(f"Splitting {width:,} patterns for {len(numbers):,} subjects needs fewer of either.")
-    labels = np.zeros(len(patterns), int) if classes is None else np.asarray(classes)
-    if labels.shape != (len(patterns),):
-        raise ValueError(f"classes must hold one label for each of the {len(patterns)} patterns.")
-    labels = np.unique(labels, return_inverse=True)[1]
 
-    places, step = patterns.places(numbers), max(1, BLOCK // width)
-    parts = []
-    for start in range(0, len(numbers), step):
-        block = slice(start, start + step)
-        bits = (random_bits(seed, Stream.SPLIT, numbers[block], width + 1) >> 32).astype(int)
-        rows = (
-            np.arange(width, dtype=np.int32)[None] if patterns.rows is None else patterns.rows[places[block]]
+    def evenly_spaced(places: np.ndarray, count: np.ndarray, start: np.ndarray, _: np.ndarray) -> np.ndarray:
+        wanted = np.rint(share * count).astype(int)
+        if (wanted == 0).any() or (wanted == count).any():
+            raise ValueError(
+                f"Holding out {share:g} of {count.min()} {_things(groups)} leaves one side with none."
+            )
+        return (start + places * wanted) % count < wanted
+
+    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, evenly_spaced, sharing=1)
+
+
+def folds(
+    patterns: Patterns,
+    count: int,
+    *,
+    subjects: int | Iterable[int],
+    seed: int = 0,
+    classes: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+) -> tuple[Patterns, Patterns]:
+    """Repeated k-fold cross-validation: the patterns that each subject keeps, and the fold it holds out.
+
+    Subjects 0 to `count` - 1 hold out one fold each, so that between them they test every pattern once. The
+    next `count` do the same with new folds, and so on. `classes` and `groups` are as for `holdout`.
+    """
+    count = check_count("The number of folds", count, least=2)
+
+    def dealt(places: np.ndarray, length: np.ndarray, start: np.ndarray, subject: np.ndarray) -> np.ndarray:
+        if length.min() < count:
+            raise ValueError(f"{count} folds need at least {count} {_things(groups)}, not {length.min()}.")
+        return (start + places) % count == subject % count
+
+    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, dealt, sharing=count)
+
+
+def _divided(
+    patterns: Patterns,
+    subjects: np.ndarray,
+    seed: int,
+    classes: ArrayLike | None,
+    groups: ArrayLike | None,
+    choice: Choice,
+    sharing: int,
+) -> tuple[Patterns, Patterns]:
+    """Each run of `sharing` subjects has the same shuffle."""
+    if not isinstance(patterns, Patterns):
+        raise ValueError(
+            f"Only a jbp.Patterns(inputs, targets) can be split; got a {type(patterns).__name__}."
         )
-        parts.append(_split(np.broadcast_to(rows, (len(bits), rows.shape[1])), labels, bits, share))
+    width = len(patterns)
+    if len(subjects) * width > MAX_ROWS:
+        raise ValueError(
+            f"Splitting {width:,} patterns for {len(subjects):,} subjects needs fewer of either."
+        )
+    labels = np.zeros(width, int) if classes is None else _numbered("classes", classes, width)
+    group = None if groups is None else _numbered("groups", groups, width)
+    labels = labels if group is None else _group_labels(labels, group)
+
+    places, step = patterns.places(subjects), max(1, BLOCK // width)
+    parts = []
+    for start in range(0, len(subjects), step):
+        block = slice(start, start + step)
+        owners, own = np.unique(subjects[block] // sharing, return_inverse=True)
+        bits = (random_bits(seed, Stream.SPLIT, owners, len(labels) + 1) >> 32).astype(int)[own]
+        rows = np.arange(width, dtype=np.int32) if patterns.rows is None else patterns.rows[places[block]]
+        rows = np.broadcast_to(rows, (len(bits), rows.shape[-1]))
+        if group is None:
+            rows, held = _chosen(rows, labels, bits, choice, subjects[block])
+        else:
+            held = _chosen_by_group(rows, group, labels, bits, choice, subjects[block])
+        parts.append([_packed(rows, ~held), _packed(rows, held)])
     kept, held = (_stacked(part) for part in zip(*parts, strict=True))
-    return patterns.with_rows(kept, numbers), patterns.with_rows(held, numbers)
+    return patterns.with_rows(kept, subjects), patterns.with_rows(held, subjects)
 
 
-def _split(rows: np.ndarray, labels: np.ndarray, bits: np.ndarray, share: float) -> list[np.ndarray]:
-    """The kept and the held-out rows, each in ascending order and padded with -1."""
-    count = (rows >= 0).sum(1, keepdims=True)
-    wanted = np.rint(share * count).astype(int)
-    if (wanted == 0).any() or (wanted == count).any():
-        raise ValueError(f"Holding out {share:g} of {count.min()} patterns leaves one side with none.")
-    # Shuffle within each class, lay the classes end to end, take evenly spaced places from a random start.
+def _chosen(
+    rows: np.ndarray, labels: np.ndarray, bits: np.ndarray, choice: Choice, subjects: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows shuffled within each class, with the classes end to end, and which of them are held out."""
     rank = np.where(rows >= 0, labels[rows], len(labels)) * 2**32 + np.take_along_axis(bits, rows, axis=1)
     rows = np.take_along_axis(rows, np.argsort(rank, axis=1, kind="stable"), axis=1)
-    held = (bits[:, -1:] + np.arange(rows.shape[1]) * wanted) % count < wanted
-    last = np.iinfo(np.int32).max
-    sides = [np.sort(np.where(side & (rows >= 0), rows, last), axis=1) for side in (~held, held)]
-    sides = [side[:, : size.max()] for side, size in zip(sides, (count - wanted, wanted), strict=True)]
-    return [np.where(side == last, np.int32(-1), side) for side in sides]
+    count = (rows >= 0).sum(1, keepdims=True)
+    return rows, choice(np.arange(rows.shape[1]), count, bits[:, -1:], subjects[:, None])
+
+
+def _chosen_by_group(
+    rows: np.ndarray,
+    group: np.ndarray,
+    labels: np.ndarray,
+    bits: np.ndarray,
+    choice: Choice,
+    subjects: np.ndarray,
+) -> np.ndarray:
+    """Which rows are held out, when the choice is among the groups that each subject has."""
+    of_row, each = np.where(rows >= 0, group[rows], -1), np.arange(len(rows))[:, None]
+    present = np.full((len(rows), len(labels) + 1), -1)  # the spare column takes the padding
+    present[each, of_row] = of_row
+    shuffled, chosen = _chosen(present[:, :-1], labels, bits, choice, subjects)
+    held = np.zeros(present.shape, bool)
+    held[each, shuffled] = chosen
+    return held[each, of_row]
+
+
+def _numbered(role: str, given: ArrayLike, width: int) -> np.ndarray:
+    if np.shape(given) != (width,):
+        raise ValueError(f"{role} must hold one label for each of the {width} patterns.")
+    return np.unique(given, return_inverse=True)[1]
+
+
+def _group_labels(labels: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Each group's class. Groups with several classes form a class of their own."""
+    first = labels[np.unique(group, return_index=True)[1]]
+    mixed = np.bincount(group, labels != first[group]) > 0
+    return np.unique(np.where(mixed, -1, first), return_inverse=True)[1]
+
+
+def _things(groups: ArrayLike | None) -> str:
+    return "patterns" if groups is None else "groups"
+
+
+def _packed(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The wanted rows in ascending order, padded with -1."""
+    last, wanted = np.iinfo(np.int32).max, wanted & (rows >= 0)
+    side = np.sort(np.where(wanted, rows, last), axis=1)[:, : wanted.sum(1).max()]
+    return np.where(side == last, np.int32(-1), side)
 
 
 def _stacked(blocks: tuple[np.ndarray, ...]) -> np.ndarray:

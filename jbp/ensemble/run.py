@@ -14,6 +14,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from jbp.analysis.summary import describe, summarise
+from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
@@ -241,9 +242,12 @@ class Run:
             )
         return trained(cohort, 0, None, False)
 
-    def save(self, path: PathLike) -> None:
-        """Write the whole run, atomically, to one netCDF file that `jbp.load` and xarray open."""
-        storage.save(self._cohort, Path(path))
+    def save(self, path: PathLike, *, coding: Coding | None = None) -> None:
+        """Write the whole run, atomically, to one netCDF file that `jbp.load` and xarray open.
+
+        With the `coding` of the file that it learned from, `jbp predict` can apply it to other such files.
+        """
+        storage.save(self._cohort, Path(path), coding)
 
     def __repr__(self) -> str:
         cohort = self._cohort

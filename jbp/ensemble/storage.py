@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from jbp.data.coding import Coding
 from jbp.ensemble import codec, labels
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.design import Design
@@ -22,12 +23,14 @@ FORMAT = 1
 LIBRARIES = ("jbp", "jax", "jaxlib", "optax", "numpy", "xarray")
 
 
-def save(cohort: Cohort, path: Path) -> None:
+def save(cohort: Cohort, path: Path, coding: Coding | None = None) -> None:
     """Write beside `path` and then rename, so that it holds either the old run or the new, never a part."""
     path = path.resolve()
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"{path} must name a file in a folder that exists.")
     groups = _groups(cohort)
+    if coding is not None:
+        groups["/"].attrs["coding"] = coding.to_json()
     checksums = {
         group: {
             name: {"fletcher32": True} for name, x in data.data_vars.items() if x.size and x.dtype.kind != "U"
@@ -59,6 +62,16 @@ def load(path: Path, network: Network | None, rule: Any) -> Cohort:
     if cohort is None:
         raise ValueError(f"{path} is in format {found}, and this jbp reads up to {FORMAT}. Upgrade jbp.")
     return replace(cohort, protocol=_with_code(cohort.protocol, network, rule))
+
+
+def load_coding(path: str | os.PathLike[str]) -> Coding | None:
+    """The coding that was saved with a run, for `jbp.read_like`."""
+    with xr.open_dataset(path, engine="h5netcdf", decode_times=False) as root:
+        saved = root.attrs.get("coding")
+    try:
+        return None if saved is None else Coding.from_json(saved)
+    except (LookupError, TypeError, ValueError):
+        raise ValueError(f"The coding in {path} is damaged.") from None
 
 
 def _groups(cohort: Cohort) -> dict[str, xr.Dataset]:

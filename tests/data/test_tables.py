@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jbp
-from jbp.data import delimited
+from jbp.data import files
 
 HEADER = "length,colour,kind\n"
 BODY = "1.5,red,oak\n2.25,green,pine\n-3,red,oak\n4,green,pine\n0.5,red,pine\n7,red,oak\n"
@@ -115,7 +115,7 @@ def test_a_bad_or_ambiguous_table_gets_an_error_that_names_the_cause(text, compl
 
 
 def test_a_file_over_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="over the limit"):
         read(CLEAN)
 

@@ -1,0 +1,109 @@
+"""A table's cells as tidy columns of numbers or of labels, whatever kind of file they came from."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
+SAMPLE_CELLS = 1000
+
+
+class Sheet(NamedTuple):
+    """Columns of floats or of categories, indexed by row number in the file, and how they were read."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+    faults: dict[str, str]  # for each column that is mostly numbers but was kept as text, why
+    header: bool  # whether the columns have names of their own
+
+
+def tidy_sheet(
+    frame: pd.DataFrame, notes: list[str], header: bool, decimal: str = ".", verbatim: Collection[str] = ()
+) -> Sheet:
+    """The frame less its blank rows. Columns in `verbatim` stay text, so that a name keeps its zeros."""
+    columns, faults = {}, {}
+    for name, column in frame.items():
+        if column.dtype.kind in "iuf" and name not in verbatim:
+            columns[name] = column.astype(float)
+            continue
+        columns[name] = text = _trimmed(column)
+        if name not in verbatim and _is_mostly_numbers(text):
+            numbers = _numbers(text, decimal)
+            if len(wrong := text[text.notna() & numbers.isna()]):
+                faults[str(name)] = (
+                    f"Column {name!r} is mostly numbers, but row {wrong.index[0]} holds {wrong.iloc[0]!r}. "
+                    "Write every value in it as a plain number."
+                )
+            else:
+                columns[name] = numbers
+    tidy = pd.DataFrame(columns, copy=False)
+    return Sheet(tidy if _has_a_full_column(tidy) else tidy.dropna(how="all"), notes, faults, header)
+
+
+def column_names(names: list[str], width: int) -> list[str]:
+    """A column with no name takes its number."""
+    names = [name or str(n + 1) for n, name in enumerate(names + [""] * (width - len(names)))]
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise ValueError(
+                f"{count} columns are named {name!r}. Rename them, or say if there is no header."
+            )
+    return names
+
+
+def asked_for(names: list[str], asked: Collection[str]) -> list[str]:
+    """Those of the columns that are named in `asked`, in any letter case, or else numbered there."""
+    known = {str(n + 1): name for n, name in enumerate(names)} | {name.casefold(): name for name in names}
+    return [known[key] for key in (trim(name).casefold() for name in asked) if key in known]
+
+
+def trim(text: object) -> str:
+    """One spelling for spaces, accents and full-width letters and digits, which look alike on a screen."""
+    return " ".join(unicodedata.normalize("NFC", str(text)).translate(FULL_WIDTH).split())
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind == "f"
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    """Each distinct value is looked at once, and none if all are tidy, which matters in a long column."""
+    codes, found = pd.factorize(np.asarray(column, object))
+    cells = list(map(str, found))
+    together = f"|{'|'.join(cells)}|"
+    is_tidy = (
+        together.isascii() and together.isprintable() and not any(x in together for x in ("  ", "| ", " |"))
+    )
+    if not is_tidy or pd.api.types.infer_dtype(found) != "string":
+        merged, found = pd.factorize(np.array([trim(cell) for cell in cells], object))
+        codes = np.append(merged, -1)[codes]
+    labels = pd.Index(found, dtype=object)
+    text = pd.Categorical.from_codes(codes, labels, validate=False)
+    missing = [word for word in MISSING if word in labels]
+    return pd.Series(text.remove_categories(missing) if missing else text, column.index, name=column.name)
+
+
+def _is_mostly_numbers(text: pd.Series) -> bool:
+    cells = text.dropna()
+    sample = cells.iloc[:: 1 + len(cells) // SAMPLE_CELLS].astype(object)
+    meant = pd.to_numeric(sample, errors="coerce").notna() | sample.map(AMOUNT.fullmatch).notna()
+    return 2 * meant.sum() > len(sample)
+
+
+def _numbers(text: pd.Series, decimal: str) -> pd.Series:
+    plain = pd.Series(text.cat.categories).str.replace("\N{MINUS SIGN}", "-")
+    if decimal == ",":  # a point could then be a thousands separator
+        plain = plain.mask(plain.str.contains(".", regex=False)).str.replace(",", ".")
+    values = np.append(pd.to_numeric(plain, errors="coerce").to_numpy(float), np.nan)
+    return pd.Series(values[text.cat.codes], text.index, name=text.name)
+
+
+def _has_a_full_column(frame: pd.DataFrame) -> bool:
+    return any(column.notna().all() for _, column in frame.items())
