@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
@@ -9,6 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+RUN_FILE = "run.nc"
+TRAIN_FILES = (
+    RUN_FILE, "report.html", "summary.json", "subjects.csv", "learning_curves.csv", "confusion.csv",
+    "learning_curves.png", "survival.png", "sweep.png", "confusion.png", "predictions.png", "weights.png",
+)  # fmt: skip
+FORMULA = re.compile(r"^(?![-+][0-9.]+(?:e[-+]?[0-9]+)?$)(?=[=+\-@\t\r])")  # but not a plain -1
 
 
 def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> None:
@@ -24,6 +32,13 @@ def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> 
         )
 
 
+def check_checkpoint(path: Path | None, resume: bool) -> None:
+    if resume and (path is None or not path.is_file()):
+        raise ValueError("--resume needs --checkpoint to name the file that an earlier command saved.")
+    if path is not None and path.exists() and not resume:
+        raise ValueError(f"{path} exists. Pass --resume to go on from it, or choose another name.")
+
+
 def report_folder(command: str, asked: Path | None, overwrite: bool) -> Path:
     """The folder asked for, checked, or else a new one named after the command."""
     names = (Path(f"{command}-results" + f"-{n}" * (n > 1)) for n in count(1))
@@ -37,8 +52,22 @@ def json_numbers(values: Any) -> list[float | None]:
     return [x if math.isfinite(x) else None for x in np.asarray(values, float).tolist()]
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def json_rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return (
+        table.astype(object)
+        .where(table.notna() & ~table.isin([math.inf, -math.inf]), None)
+        .to_dict("records")
+    )
+
+
+def write_table(table: pd.DataFrame, path: Path, digits: int = 6) -> None:
     """A spreadsheet would run text that starts like a formula, so that gets a leading apostrophe."""
-    text = [str(name) for name in table if table[name].dtype.kind not in "biuf"]
-    safe = {name: table[name].astype(str).str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
-    table.assign(**safe).to_csv(path, index=False, float_format="%.6g")
+
+    def as_text(cell: object) -> str:
+        return FORMULA.sub("'", str(cell))
+
+    safe = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind not in "biuf":
+            safe[name] = column.map({cell: as_text(cell) for cell in column.dropna().unique()})
+    safe.to_csv(path, header=list(map(as_text, table.columns)), index=False, float_format=f"%.{digits}g")

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -47,10 +49,14 @@ class Report:
     tables: dict[str, pd.DataFrame]
 
     def deliver(self, folder: Path, as_json: bool) -> None:
-        summary = self.summary | {
-            "notes": self.notes + self.cautions,
-            "findings": [f._asdict() for f in self.findings],
-        }
+        summary = self.write(folder)
+        typer.echo(json.dumps(summary) if as_json else self._text())
+        typer.echo(f"The report is {folder / 'report.html'}", err=as_json)
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        """Returns what went into summary.json."""
+        summary = self.summary | {"notes": self.notes + self.cautions}
+        summary |= {"findings": [f._asdict() for f in self.findings]} if self.findings else {}
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         for name, table in self.tables.items():
@@ -60,10 +66,13 @@ class Report:
             picture.figure.supxlabel(
                 self.stamp, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False
             )
-            picture.figure.savefig(folder / f"{name}.png", dpi=200)
+            with (
+                warnings.catch_warnings()
+            ):  # a letter that the font lacks is a box, and is whole in the tables
+                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+                picture.figure.savefig(folder / f"{name}.png", dpi=200)
         (folder / "report.html").write_text(self._page(folder), encoding="utf-8")
-        typer.echo(json.dumps(summary) if as_json else self._text())
-        typer.echo(f"The report is {folder / 'report.html'}", err=as_json)
+        return summary
 
     def _text(self) -> str:
         findings = [f"{VERDICTS[f.held]:14}{f.claim}\n{'':14}{f.measured}" for f in self.findings]
@@ -89,16 +98,18 @@ class Report:
             return f"<h2>{title}</h2><figure>{image}<figcaption>{caption}</figcaption></figure>"
 
         notes = self.notes + self.cautions
-        findings = [(f.claim, f.measured, VERDICTS[f.held]) for f in self.findings]
+        rows = [(f.claim, f.measured, VERDICTS[f.held]) for f in self.findings]
+        findings = pd.DataFrame(rows, columns=["Finding", "Measured here", "Verdict"])
         parts = [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(self.title)}</title><style>{STYLE}</style><h1>{escape(self.title)}</h1>",
             f"<p><strong>{escape(self.stamp)}.</strong> {escape(self.introduction)}</p>",
-            "<h2>Findings</h2>"
-            + table(pd.DataFrame(findings, columns=["Finding", "Measured here", "Verdict"])),
+            f"<h2>Findings</h2>{table(findings)}" if self.findings else "<h2>Results</h2>",
             table(self.headline),
-            "<h2>Input</h2><ul>" + "".join(f"<li>{escape(note)}</li>" for note in notes) + "</ul>",
+            "<h2>Input</h2><ul>" + "".join(f"<li>{escape(note)}</li>" for note in notes) + "</ul>"
+            if notes
+            else "",
             "<h2>Settings</h2>" + table(pd.DataFrame(self.settings.items()), header=False),
             *(figure(name, picture) for name, picture in self.pictures.items()),
         ]
@@ -115,6 +126,12 @@ def new_axes(width: float, height: float) -> Axes:
 
 def picture(title: str, caption: str, ax: Any) -> Picture:
     return Picture(title, caption, ax.figure)
+
+
+def shortened(labels: Iterable[object], most: int = 20) -> list[str]:
+    """Long labels lose their middle, so that they cannot crowd out a figure."""
+    half = most // 2
+    return [text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}" for text in map(str, labels)]
 
 
 def tidy(values: xr.DataArray, name: str) -> pd.DataFrame:

@@ -69,9 +69,8 @@ class Coding:
         saved = json.loads(text)
         for side in ("inputs", "targets"):
             saved[side] = [Column(name, labels and tuple(labels), case) for name, labels, case in saved[side]]
-        return cls(
-            **{key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
-        )
+        saved |= {key: tuple(value) for key, value in saved.items() if isinstance(value, list)}
+        return cls(**saved)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jbp.data.coding import KINDS, Kind
-from jbp.data.sheets import Sheet, asked_for, is_numeric, trim
+from jbp.data.sheets import Sheet, asked_for, is_numeric, sample, trim
 from jbp.settings import check_name
 
 MOST_NUMBERED_CLASSES = 20
@@ -47,13 +47,12 @@ def identifies_rows(sheet: Sheet, name: str) -> bool:
         return True
     if name in sheet.faults:  # a measurement with a slip in it
         return False
-    filled = column.count()
+    cells = sample(column)
+    if SERIAL_NAME.fullmatch(name) and cells.is_unique:
+        return not is_numeric(column) or _is_whole(cells.to_numpy())
     if not is_numeric(column):
-        distinct = len(column.cat.categories)
-        return distinct > max(0.9 * filled, 4) or (bool(SERIAL_NAME.fullmatch(name)) and distinct == filled)
-    if SERIAL_NAME.fullmatch(name) and column.is_unique and _is_whole(column.to_numpy()):
-        return True
-    return filled >= 5 and column.iloc[0] in (0, 1) and _steps(column, lambda step: step == 1)
+        return cells.nunique() > max(0.9 * len(cells), 4)
+    return len(cells) >= 5 and column.iloc[0] in (0, 1) and _steps(column, lambda step: step == 1)
 
 
 def doubt(column: pd.Series) -> str | None:

@@ -1,13 +1,12 @@
 """Read a delimited text file as people save it: any common separator, blank rows, a title, header or none."""
 
 import csv
-import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection
-from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 
@@ -69,14 +68,25 @@ def _read_cells(
         names.insert(0, "")  # R leaves its column of row names out of the header
     labels = column_names(names, max(width, len(names), len(rows[0][1])))
     verbatim = asked_for(labels, verbatim)
-    frame = pd.read_csv(
+    worded = [label for label, cell in zip(labels, rows[0][1], strict=False) if _is_text(cell)]
+    frame = _parsed(
         file, sep=r"\s+" if separator == " " else separator, decimal=decimal, skiprows=skipped, header=None,
-        names=labels, index_col=False, dtype=dict.fromkeys(verbatim, object), skip_blank_lines=False,
-        skipinitialspace=True, na_values=MISSING, keep_default_na=False, low_memory=False,
+        names=labels, index_col=False, dtype=dict.fromkeys(verbatim + worded, object), skip_blank_lines=False,
+        skipinitialspace=True, na_values=MISSING, keep_default_na=False,
     )  # fmt: skip
     frame.index += skipped + 1
     sheet = tidy_sheet(frame, notes, header, decimal, verbatim)
     return _without_margins(sheet, sorted(set(labels) - set(names), key=int))
+
+
+def _parsed(file: IO[str], **layout: Any) -> pd.DataFrame:
+    """pandas is quickest a stretch of rows at a time, but a late word then gives its column two types."""
+    with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+        try:
+            return pd.read_csv(file, **layout)
+        except pd.errors.DtypeWarning:
+            file.seek(0)
+    return pd.read_csv(file, low_memory=False, **layout)
 
 
 def _without_margins(sheet: Sheet, unnamed: list[str]) -> Sheet:
@@ -94,7 +104,10 @@ def _without_margins(sheet: Sheet, unnamed: list[str]) -> Sheet:
 def _sample(file: IO[str]) -> list[str]:
     """The first lines, from which the layout is worked out."""
     file.seek(0)
-    lines = list(islice(io.StringIO(file.read(SAMPLE_CHARACTERS)), SAMPLE_LINES))
+    lines, room = list[str](), SAMPLE_CHARACTERS
+    while len(lines) < SAMPLE_LINES and (line := file.readline(room)):
+        lines.append(line)
+        room -= len(line)
     file.seek(0)
     return lines
 

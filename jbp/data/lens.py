@@ -43,7 +43,7 @@ def read_lens(
     if not (examples := list(parser.examples())):
         raise ValueError(f"{path.name} holds no examples.")
     if parser.procs and not skip_proc:
-        parser.fail(
+        raise parser.fault(
             "has proc: code, which jbp never runs, and which may have changed how LENS trained. To go on "
             "without it, pass --skip-proc (in Python, skip_proc=True)",
             parser.procs[0],
@@ -94,7 +94,9 @@ def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) ->
     if asked is None:
         groups = {name: part.reach for name, part in furthest.items() if name or part.reach}
         if "" in groups and len(groups) > 1:
-            parser.fail(f"counts across groups whose order is unknown. {advice}", furthest[""].position)
+            raise parser.fault(
+                f"counts across groups whose order is unknown. {advice}", furthest[""].position
+            )
         if 0 in groups.values() or (not groups and (furthest or side == "I")):
             raise ValueError(f"{parser.name} does not show how many {role} units there are. {advice}.")
     else:
@@ -103,16 +105,16 @@ def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) ->
     for name, part in furthest.items():
         if name and name not in groups:
             known = listed([name for name in groups if name]) or "unnamed"
-            parser.fail(
+            raise parser.fault(
                 f"names the group {name!r}, but the {role} groups are {known}. {advice}", part.position
             )
         if part.reach > MAX_UNITS:
-            parser.fail(
+            raise parser.fault(
                 f"sets unit {part.reach - 1:,}, and the limit is {MAX_UNITS - 1:,}. Use fewer units",
                 part.position,
             )
         if part.reach > (size := groups[name] if name else sum(groups.values())):
-            parser.fail(
+            raise parser.fault(
                 f"sets {role} unit {part.reach - 1}, but the last is {size - 1}. {advice}", part.position
             )
     return groups
@@ -139,7 +141,7 @@ def _clamped(parser: Parser, examples: list[Example], inputs: np.ndarray, value:
     real = np.arange(inputs.shape[1]) < np.array([[example.events] for example in examples])
     if (free := np.isnan(inputs) & real[..., None]).any():
         if value is None:
-            parser.fail(
+            raise parser.fault(
                 "begins an example that leaves an input unclamped (-), and jbp's inputs always have a value. "
                 "Give one with --unclamped (in Python, unclamped=)",
                 examples[free.any((1, 2)).argmax()].position,
@@ -178,4 +180,5 @@ def _remarks(parser: Parser, patterns: Patterns) -> Iterator[str]:
     if parser.timed:
         yield "note: max:, min: and grace: are not used; each event is one time step"
     if parser.procs:
-        yield f"note: proc: code was skipped in {len(parser.procs):,} places, from line {parser.line(parser.procs[0])}"
+        first = parser.line(parser.procs[0])
+        yield f"note: proc: code was skipped in {len(parser.procs):,} places, from line {first}"

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,8 +67,8 @@ class Parser:
             self._body(example)
             yield example
 
-    def fail(self, complaint: str, position: int | None = None) -> NoReturn:
-        raise ValueError(f"Line {self.line(position)} of {self.name} {complaint}.")
+    def fault(self, complaint: str, position: int | None = None) -> ValueError:
+        return ValueError(f"Line {self.line(position)} of {self.name} {complaint}.")
 
     def line(self, position: int | None = None) -> int:
         return self.text.count("\n", 0, self.position if position is None else position) + 1
@@ -83,11 +83,13 @@ class Parser:
             elif found[1] == "freq":
                 example.frequency = self._real()
                 if not example.frequency >= 0:
-                    self.fail("has a freq: that is not 0 or more")
+                    raise self.fault("has a freq: that is not 0 or more")
             else:
                 example.events = int(found[1])
                 if not 1 <= example.events <= MAX_EVENTS:
-                    self.fail(f"asks for {example.events:,} events, and an example has 1 to {MAX_EVENTS:,}")
+                    raise self.fault(
+                        f"asks for {example.events:,} events, and an example has 1 to {MAX_EVENTS:,}"
+                    )
         return example
 
     def _body(self, example: Example) -> None:
@@ -100,7 +102,7 @@ class Parser:
                 continue
             letter = self._expect(BLOCK, "I:, T:, B:, a number or the ; that ends an example")[1]
             sides = SIDES if letter in "Bb" else letter.upper()
-            events = {side: listed.pop(side, None) or [following[side]] for side in sides}
+            events = {side: listed.pop(side, []) or [following[side]] for side in sides}
             for side in sides:
                 self._check_free(example, side, events[side])
                 following[side] = max(following[side], events[side][-1] + 1)
@@ -117,16 +119,18 @@ class Parser:
             hint = (
                 "A count of events that opens a file needs a ; before it" if first else "A ; may be missing"
             )
-            self.fail(f"has more blocks of {role} than the example has events ({example.events}). {hint}")
+            raise self.fault(
+                f"has more blocks of {role} than the example has events ({example.events}). {hint}"
+            )
         if taken := [event for event in events if example.blocks[side].get(event)]:
-            self.fail(f"gives event {taken[0]} its {role} twice")
+            raise self.fault(f"gives event {taken[0]} its {role} twice")
 
     def _events(self, example: Example) -> list[int]:
         spans = self._spans()
         while self._take(STAR):
             spans += [(0, example.events - 1), *self._spans()]
         if (last := max((high for _, high in spans), default=0)) >= example.events:
-            self.fail(f"lists event {last}, but the example's events are 0 to {example.events - 1}")
+            raise self.fault(f"lists event {last}, but the example's events are 0 to {example.events - 1}")
         events = sorted({n for low, high in spans or [(0, example.events - 1)] for n in range(low, high + 1)})
         if settings := self._settings():
             example.settings |= {event: example.settings.get(event, {}) | settings for event in events}
@@ -155,11 +159,10 @@ class Parser:
         try:
             values = np.array([math.nan if word == "-" else float(word) for word in words])
         except ValueError as cause:
-            self.fail(
-                f"begins a list with {str(cause).partition(': ')[2][:40]} in it, which is no number", start
-            )
+            word = str(cause).partition(": ")[2][:40]
+            raise self.fault(f"begins a list with {word} in it, which is not a number", start) from None
         if np.isinf(values).any():
-            self.fail("begins a list with a number in it that is too large", start)
+            raise self.fault("begins a list with a number in it that is too large", start)
         if words:
             yield Range(group, slice(first, first + len(words)), values, first + len(words), start)
 
@@ -179,7 +182,7 @@ class Parser:
         found = SPAN.findall(self._expect(SPANS, "numbers")[0])
         spans = [(int(low), int(high or low)) for low, high in found]
         if backwards := [f"{low}-{high}" for low, high in spans if high < low]:
-            self.fail(f"has the span {backwards[0]}, which runs backwards")
+            raise self.fault(f"has the span {backwards[0]}, which runs backwards")
         return spans
 
     def _settings(self) -> dict[str, float]:
@@ -199,7 +202,7 @@ class Parser:
     def _real(self) -> float:
         word = self._expect(REAL, "a number")[1]
         if math.isinf(value := math.nan if word == "-" else float(word)):
-            self.fail("has a number that is too large")
+            raise self.fault("has a number that is too large")
         return value
 
     def _string(self) -> str:
@@ -212,7 +215,7 @@ class Parser:
             if not depth:
                 self.position = bracket.end()
                 return self.text[start : bracket.start()]
-        self.fail(f"opens a {opener} that is never closed")
+        raise self.fault(f"opens a {opener} that is never closed")
 
     def _ahead(self) -> int:
         """Where the next word begins."""
@@ -228,6 +231,6 @@ class Parser:
         if found := self._take(token):
             return found
         if not (words := self.text[self._ahead() : self.position + 30].split()):
-            self.fail(f"ends the file where {wanted} should be", len(self.text.rstrip()))
+            raise self.fault(f"ends the file where {wanted} should be", len(self.text.rstrip()))
         hint = ". A comment's # must begin its line" if words[0].startswith("#") else ""
-        self.fail(f"has {words[0]!r} where {wanted} should be{hint}")
+        raise self.fault(f"has {words[0]!r} where {wanted} should be{hint}")

@@ -47,7 +47,7 @@ def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
             block[0] = values
         else:
             places = _places(values, column)
-            block[:] = np.arange(len(block))[:, None] == places
+            np.equal(np.arange(len(block))[:, None], places, out=block)
             block[:, places < 0] = np.nan
         start += len(block)
     return units.T
@@ -55,9 +55,8 @@ def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
 
 def group_numbers(column: pd.Series) -> np.ndarray:
     """The same number for rows with the same label. Case never counts, so that no group is split."""
-    if is_numeric(column):
-        return pd.factorize(column)[0]
-    return pd.factorize(column.cat.categories.str.casefold())[0][column.cat.codes]
+    codes, found = pd.factorize(column)
+    return codes if is_numeric(column) else pd.factorize(found.str.casefold())[0][codes]
 
 
 def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column]) -> None:

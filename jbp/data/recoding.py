@@ -33,7 +33,8 @@ def read_like(
     format = format or format_of(source)
     inputs, targets = len(coding.input_units), len(coding.target_units)
     if format == "table":
-        header = True if header is None and coding.header else header
+        if header is None and (coding.header or any(c.labels for c in coding.inputs + coding.targets)):
+            header = coding.header  # a few rows of labels say too little to guess from
         found = _from_sheet(read_sheet(source, header, sheet, coding.keys * coding.header), coding)
     elif format == "lens":
         sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
@@ -56,7 +57,8 @@ def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
     frame = found.frame
     if missing := without([column.name for column in coding.inputs], frame.columns):
         raise ValueError(
-            f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}."
+            f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}. "
+            "If it has no header, pass --no-header."
         )
     wanted = [column.name for column in coding.targets]
     scored = not without(wanted, frame.columns) and frame[wanted].count().any()

@@ -12,11 +12,11 @@ import pandas as pd
 MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
-SAMPLE_CELLS = 1000
+SAMPLE_CELLS = 2000  # well over the most labels that a column may have
 
 
 class Sheet(NamedTuple):
-    """Columns of floats or of categories, indexed by row number in the file, and how they were read."""
+    """Columns of floats or of trimmed text, indexed by row number in the file, and how they were read."""
 
     frame: pd.DataFrame
     notes: list[str]
@@ -73,37 +73,46 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind == "f"
 
 
+def sample(column: pd.Series) -> pd.Series:
+    """The cells that have values or, of a long column, a few thousand from all along it."""
+    cells = column.iloc[:: max(1, len(column) // SAMPLE_CELLS)].dropna()
+    return cells if len(cells) else column.dropna()
+
+
 def _trimmed(column: pd.Series) -> pd.Series:
     """Each distinct value is looked at once, and none if all are tidy, which matters in a long column."""
-    codes, found = pd.factorize(np.asarray(column, object))
-    cells = list(map(str, found))
-    together = f"|{'|'.join(cells)}|"
-    is_tidy = (
-        together.isascii() and together.isprintable() and not any(x in together for x in ("  ", "| ", " |"))
-    )
-    if not is_tidy or pd.api.types.infer_dtype(found) != "string":
-        merged, found = pd.factorize(np.array([trim(cell) for cell in cells], object))
-        codes = np.append(merged, -1)[codes]
-    labels = pd.Index(found, dtype=object)
-    text = pd.Categorical.from_codes(codes, labels, validate=False)
-    missing = [word for word in MISSING if word in labels]
-    return pd.Series(text.remove_categories(missing) if missing else text, column.index, name=column.name)
+    cells = np.asarray(column, object)
+    if sample(column).nunique() >= SAMPLE_CELLS and _are_tidy(cells):
+        return column  # names, most likely, which there is no gain in numbering
+    codes, found = pd.factorize(cells)
+    text = pd.Series(found if _are_tidy(found) else list(map(trim, found)), dtype=object)
+    merged, labels = pd.factorize(text.mask(text.isin(MISSING)))
+    categories = pd.Categorical.from_codes(np.append(merged, -1)[codes], labels, validate=False)
+    return pd.Series(categories, column.index, name=column.name)
+
+
+def _are_tidy(cells: np.ndarray) -> bool:
+    if pd.api.types.infer_dtype(cells, skipna=False) != "string" or not frozenset(MISSING).isdisjoint(cells):
+        return False
+    text = f"|{'|'.join(cells)}|"
+    spaced = " " in text and any(stray in text for stray in ("  ", "| ", " |"))
+    return text.isascii() and text.isprintable() and not spaced
 
 
 def _is_mostly_numbers(text: pd.Series) -> bool:
-    cells = text.dropna()
-    sample = cells.iloc[:: 1 + len(cells) // SAMPLE_CELLS].astype(object)
-    meant = pd.to_numeric(sample, errors="coerce").notna() | sample.map(AMOUNT.fullmatch).notna()
-    return 2 * meant.sum() > len(sample)
+    cells = sample(text).astype(object)
+    meant = pd.to_numeric(cells, errors="coerce").notna() | cells.map(AMOUNT.fullmatch).notna()
+    return 2 * meant.sum() > len(cells)
 
 
 def _numbers(text: pd.Series, decimal: str) -> pd.Series:
-    plain = pd.Series(text.cat.categories).str.replace("\N{MINUS SIGN}", "-")
+    codes, found = pd.factorize(text)
+    plain = pd.Series(found, dtype=object).str.replace("\N{MINUS SIGN}", "-")
     if decimal == ",":  # a point could then be a thousands separator
         plain = plain.mask(plain.str.contains(".", regex=False)).str.replace(",", ".")
     values = np.append(pd.to_numeric(plain, errors="coerce").to_numpy(float), np.nan)
-    return pd.Series(values[text.cat.codes], text.index, name=text.name)
+    return pd.Series(values[codes], text.index, name=text.name)
 
 
 def _has_a_full_column(frame: pd.DataFrame) -> bool:
-    return any(column.notna().all() for _, column in frame.items())
+    return any(is_numeric(column) and column.notna().all() for _, column in frame.items())

@@ -138,7 +138,7 @@ def _notes(found: Sheet, coding: Coding) -> list[str]:
 
 def _coded_as(values: pd.Series, column: Column) -> str:
     labels = column.labels or ()
-    merged = not is_numeric(values) and len(values.cat.categories) > len(labels)
+    merged = not is_numeric(values) and values.nunique() > len(labels)
     return f"one unit for each of {listed(labels)}" + "; letter case ignored" * merged
 
 

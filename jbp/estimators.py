@@ -1,0 +1,145 @@
+"""A classifier and a regressor for scikit-learn, each the mean of an ensemble of networks."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import optax
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jbp import tabular
+from jbp.data.patterns import Patterns
+from jbp.ensemble.training import train
+from jbp.learning.rule import Rule
+from jbp.learning.rules import optimiser
+from jbp.network.layers import Layer
+from jbp.settings import check_count, checked
+
+BLOCKS = (256, 8192)  # rows are padded to one of these sizes, so that most predictions compile nothing
+
+
+class _Ensemble(BaseEstimator):
+    """The defaults are those of `jbp train` on a table.
+
+    Args:
+        hidden: the size of the hidden layer, or of each; () for none.
+        unit: of the hidden layers: "relu", "tanh" or "logistic".
+        subjects: how many networks.
+        epochs: by default, enough for about 2,000 updates, and at least 20.
+        batch_size: rows to each update, or "all".
+        rate: Adam's learning rate.
+        decay: λ adds λ w to the gradient. By default 1 / rows, up to 0.01.
+        rule: any of jbp's, in place of Adam with `rate` and `decay`.
+        standardise: whether to z-score the inputs, on the training rows.
+        random_state: the seed.
+
+    Attributes:
+        run_: the `jbp.Run`, with every subject's history and weights.
+    """
+
+    def __init__(
+        self,
+        hidden: int | Sequence[int] = tabular.HIDDEN,
+        *,
+        unit: str = "relu",
+        subjects: int = 10,
+        epochs: int | None = None,
+        batch_size: int | str = tabular.BATCH_SIZE,
+        rate: float = tabular.RATE,
+        decay: float | None = None,
+        rule: Rule | None = None,
+        standardise: bool = True,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.hidden, self.unit, self.subjects, self.epochs = hidden, unit, subjects, epochs
+        self.batch_size, self.rate, self.decay, self.rule = batch_size, rate, decay, rule
+        self.standardise, self.random_state = standardise, random_state
+
+    def _train(self, x: np.ndarray, targets: np.ndarray, head: Layer, scaled: list[str]) -> None:
+        hidden: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
+        batch = len(x) if self.batch_size == "all" else check_count("batch_size", self.batch_size)
+        given: Any = self.random_state
+        seed: Any = given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1)
+        run = train(
+            tabular.network(x.shape[1], [head], hidden, unit=self.unit),
+            Patterns(x, targets),
+            self._adam(len(x)) if self.rule is None else self.rule,
+            epochs=tabular.epochs(len(x), batch) if self.epochs is None else self.epochs,
+            subjects=check_count("subjects", self.subjects),
+            seed=seed,
+            batch_size=batch,
+            standardise=["input"] * bool(self.standardise) + scaled,
+            progress=False,
+        )
+        if run.status.ndim > 1:
+            raise ValueError("An estimator has one value of each setting. Compare several with GridSearchCV.")
+        if (run.status == "diverged").all():
+            raise ValueError("Every subject diverged. Lower the rate.")
+        self.run_ = run
+
+    def _adam(self, rows: int) -> Rule:
+        decay = tabular.decay(rows) if self.decay is None else self.decay
+        return optimiser(optax.adam, learning_rate=checked("rate", self.rate), decay=decay)
+
+    def _summarised(self, x: ArrayLike, summary: Any) -> np.ndarray:
+        """`summary` of the (subject, row, unit) outputs of the subjects that did not diverge."""
+        check_is_fitted(self, "run_")
+        rows = validate_data(self, x, reset=False, dtype=float)
+        able, size = self.run_.status.values != "diverged", BLOCKS[len(rows) > 4 * BLOCKS[0]]
+        parts = []
+        for block in np.split(rows, range(size, len(rows), size)):
+            outputs = self.run_.outputs(np.pad(block, ((0, size - len(block)), (0, 0)), "edge")).values
+            parts.append(summary(outputs[able, : len(block)].astype(float)))
+        return np.concatenate(parts)
+
+
+class EnsembleClassifier(ClassifierMixin, _Ensemble):
+    __doc__ = f"Networks with softmax outputs, whose probabilities are averaged. {_Ensemble.__doc__}"
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, labels = validate_data(self, X, y, dtype=float)
+        check_classification_targets(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("The rows are all of one class, so there is nothing to learn.")
+        head = Layer("output", len(classes), "softmax", loss="cross-entropy")
+        self._train(x, codes[:, None] == np.arange(len(classes)), head, [])
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        mean = self._summarised(X, lambda outputs: outputs.mean(0))
+        return mean / mean.sum(1, keepdims=True)  # float32 leaves the sum a little off 1
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def agreement(self, X: ArrayLike) -> np.ndarray:
+        """For each row, the share of subjects whose own answer is the one that `predict` gives."""
+        return self._summarised(X, lambda outputs: (outputs.argmax(-1) == outputs.mean(0).argmax(-1)).mean(0))
+
+
+class EnsembleRegressor(MultiOutputMixin, RegressorMixin, _Ensemble):
+    __doc__ = (
+        f"Networks with linear outputs, which learn z-scored targets and are averaged. {_Ensemble.__doc__}"
+    )
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        x, targets = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
+        targets = np.asarray(targets, float)
+        self._train(x, targets, Layer("output", targets[0].size, "linear"), ["output"])
+        self._row_shape = targets.shape[1:]
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self._summarised(X, lambda outputs: outputs.mean(0)).reshape(-1, *self._row_shape)
+
+    def spread(self, X: ArrayLike) -> np.ndarray:
+        """The standard deviation over subjects of what `predict` averages."""
+        return self._summarised(X, lambda outputs: outputs.std(0)).reshape(-1, *self._row_shape)
