@@ -26,8 +26,9 @@ def answer_pictures(
         return {"predictions": _scatter(study, patterns, place, caption)}, {}
     counts = _counts(study, patterns, place)
     shown = list(counts.items())[:MOST_PANELS]
-    side = float(np.clip(3 + 0.3 * max(len(matrix) for _, matrix in shown), 4, 8))
-    figure = new_figure(side + 1.5, side * len(shown))
+    labels = [shortened(matrix["target"].values) for _, matrix in shown]
+    side = min(2.6 + 0.3 * max(map(len, labels)), 7) + 0.07 * max(len(x) for names in labels for x in names)
+    figure = new_figure(max(7, side + 1.2), side * len(shown))
     for (title, matrix), ax in zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True):
         _draw(matrix, ax).set_title(literal(shortened([title], 60)[0]))
     tidy = [
@@ -84,11 +85,12 @@ def _scatter(study: Study, patterns: jbp.Patterns, place: tuple[int, ...], capti
     y, d = np.broadcast_arrays(outputs[layer.name][place], targets[layer.name])
     draws = np.random.default_rng(0).choice(y[..., 0].size, min(MOST_POINTS, y[..., 0].size), replace=False)
     chosen, names = np.unravel_index(draws, y.shape[:-1]), shortened(layer.labels[:MOST_PANELS], 60)
-    figure = new_figure(5.5, 5 * len(names))
+    figure = new_figure(7, 4.6 * len(names))
     for n, ax in enumerate(map(axes, figure.subplots(len(names), squeeze=False)[:, 0])):
         ax.scatter(d[chosen][:, n], y[chosen][:, n], s=8, color=COLOURS[0], alpha=0.3, linewidths=0)
         ends = np.ma.masked_invalid(d[..., n])
         ax.plot(*[[ends.min(), ends.max()]] * 2, color="0.3", linewidth=1)
+        ax.locator_params(nbins=6)
         ax.set(title=literal(names[n]), xlabel="target", ylabel="output")
     caption += f" Each dot is one subject's answer to one pattern, for up to {MOST_POINTS:,} of them."
     return Picture("Outputs against targets", caption, figure)

@@ -171,8 +171,26 @@ def _is_header(rows: Rows) -> bool:
 def _decimal_mark(rows: Rows, separator: str) -> str:
     commas = [(n, cell) for n, cells in rows for cell in cells if "," in cell and NUMBER.fullmatch(cell)]
     if commas and separator != ";" and all(GROUPED.fullmatch(cell) for _, cell in commas):
-        raise ValueError(
-            f"Row {commas[0][0]} holds {commas[0][1]!r}, where the comma may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator."
-        )
+        raise _ambiguous(*commas[0], "comma")
+    if separator == ";" and not commas:
+        _check_points(rows)
     return "," if commas else "."
+
+
+def _check_points(rows: Rows) -> None:
+    """Where semicolons are the custom, so are points between thousands: 950 and 1.200 may be of a size."""
+    numbers = [
+        (row, n, cell) for row, cells in rows for n, cell in enumerate(cells) if NUMBER.fullmatch(cell)
+    ]
+    whole, pointed = {n for _, n, cell in numbers if "." not in cell}, [x for x in numbers if "." in x[2]]
+    if all(GROUPED.fullmatch(cell.replace(".", ",")) for _, _, cell in pointed):
+        for row, n, cell in pointed:
+            if n in whole:
+                raise _ambiguous(row, cell, "point")
+
+
+def _ambiguous(row: int, cell: str, mark: str) -> ValueError:
+    return ValueError(
+        f"Row {row} holds {cell!r}, where the {mark} may mark decimals or thousands. Save the table with "
+        "commas between cells, decimal points, and no thousands separators."
+    )

@@ -55,6 +55,7 @@ def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
 
 def group_numbers(column: pd.Series) -> np.ndarray:
     """The same number for rows with the same label. Case never counts, so that no group is split."""
+    refuse(column, column.isna(), "has no value, so its group is unknown")
     codes, found = pd.factorize(column)
     return codes if is_numeric(column) else pd.factorize(found.str.casefold())[0][codes]
 

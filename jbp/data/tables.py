@@ -1,16 +1,18 @@
 """Turn a table's columns into patterns."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import pandas as pd
 
 from jbp.data.coding import Coding, Column, Kind, PatternSet
-from jbp.data.columns import Names, doubt, identifies_rows, last_block, named, target_kind, without
+from jbp.data.columns import Names, Roles, assign_roles, doubts, target_kind, without
 from jbp.data.files import listed
 from jbp.data.one_hot import check_cells, coded, group_numbers, labelled, refuse
 from jbp.data.patterns import Patterns
 from jbp.data.sheets import Sheet, is_numeric
 from jbp.data.sources import Source, read_sheet, source_name
+
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def read_table(
@@ -43,7 +45,7 @@ def read_table(
         header: whether the first row names the columns. By default this is worked out.
         match_case: whether labels that differ only in letter case are different. By default they are not,
             but a column that looks like a code in which case matters is refused.
-        sheet: of a workbook, by name or number. By default, the first that holds anything.
+        sheet: of a workbook, by name or number. By default, the first that holds a table.
     """
     found = read_sheet(path, header, sheet, [] if names is None else [str(names)])
     frame = found.frame
@@ -51,98 +53,83 @@ def read_table(
         raise ValueError(
             f"{source_name(path)} holds no table: it needs rows with at least an input and a target."
         )
-    asked = {"name": names, "frequency": frequencies, "group": groups}
-    roles = {role: _one(frame, role, name) for role, name in asked.items() if name is not None}
-    aside, chosen = [*roles.values(), *named(frame, ignore)], named(frame, inputs)
-    wanted = named(frame, targets) or last_block(without(frame.columns, aside))
-    _check_roles(chosen, wanted, aside)
-
-    others = without(frame.columns, [*wanted, *aside])
-    keys = [name for name in without(others, chosen) if len(others) > 1 and identifies_rows(found, name)]
-    given = chosen or without(others, keys)
-    coding = _coding(found, given, wanted, kind, match_case)
-    coding = replace(
-        coding, keys=tuple(dict.fromkeys([*(roles[r] for r in roles if r != "frequency"), *keys]))
+    _check_last_row(frame)
+    roles = assign_roles(found, inputs, targets, ignore, names, frequencies, groups)
+    coding = _coding(found, roles, kind, match_case)
+    patterns = Patterns(
+        coded(frame, coding.inputs),
+        coded(frame, coding.targets),
+        frequencies=None if roles.frequency is None else _frequencies(found, roles.frequency),
+        names=None if roles.name is None else frame[roles.name].astype(object).fillna("").tolist(),
     )
-
-    notes = [*_notes(found, coding), *(f"{role} of each row: {name!r}" for role, name in roles.items())]
-    notes += [
-        f"note: {name!r} is an input; {why}" for name in given if not chosen and (why := doubt(frame[name]))
-    ]
-    if keys:
-        notes.append(f"left out, since they only identify rows: {listed(keys)}")
-    if unused := without(frame.columns, [*given, *wanted, *keys, *roles.values()]):
-        notes.append(f"left out: {listed(unused)}")
-    return _with_roles(found, coding, roles, notes)
+    notes = [*_notes(found, coding), *_other_columns(frame, roles), *doubts(frame, roles)]
+    together = None if roles.group is None else group_numbers(frame[roles.group])
+    return PatternSet(patterns, coding, notes, together, frame[list(coding.keys)])
 
 
-def _coding(found: Sheet, given: list[str], wanted: list[str], kind: str | None, case: bool | None) -> Coding:
+def _coding(found: Sheet, roles: Roles, kind: str | None, case: bool | None) -> Coding:
     frame = found.frame
-    if not given:
-        raise ValueError("No column is left to serve as an input.")
-    for name in given + wanted * (kind != "classes"):
+    for name in roles.inputs + roles.targets * (kind != "classes"):
         if name in found.faults:
             raise ValueError(found.faults[name])
-    for name in wanted:
+    for name in roles.targets:
         if not frame[name].count():
             raise ValueError(f"Column {name!r} is empty.")
-    kind = target_kind([frame[name] for name in wanted], kind)
-    inputs = tuple(Column(name) if is_numeric(frame[name]) else labelled(frame[name], case) for name in given)
-    targets = tuple(labelled(frame[name], case) if kind == "classes" else Column(name) for name in wanted)
+    kind = target_kind([frame[name] for name in roles.targets], kind)
+    inputs = tuple(Column(n) if is_numeric(frame[n]) else labelled(frame[n], case) for n in roles.inputs)
+    targets = tuple(labelled(frame[n], case) if kind == "classes" else Column(n) for n in roles.targets)
     check_cells(found, inputs, targets)
     for name, labels, _ in targets:
         if kind != "units" and (len(labels) < 2 if labels else frame[name].min() == frame[name].max()):
             raise ValueError(f"The target column {name!r} has one value only, so there is nothing to learn.")
-    return Coding(inputs, targets, kind, tuple(frame.columns), found.header)
-
-
-def _with_roles(found: Sheet, coding: Coding, roles: dict[str, str], notes: list[str]) -> PatternSet:
-    frame = found.frame
-    name, frequency, group = (frame[roles[r]] if r in roles else None for r in ("name", "frequency", "group"))
-    if frequency is not None:
-        check_cells(found, [Column(roles["frequency"])], ())
-        refuse(frequency, frequency < 0, "is negative, so it cannot be a frequency")
-    if group is not None:
-        refuse(group, group.isna(), "has no value, so its group is unknown")
-    patterns = Patterns(
-        coded(frame, coding.inputs),
-        coded(frame, coding.targets),
-        frequencies=frequency,
-        names=None if name is None else name.astype(object).fillna("").tolist(),
-    )
-    return PatternSet(
-        patterns, coding, notes, None if group is None else group_numbers(group), frame[list(coding.keys)]
+    keys = dict.fromkeys(name for name in (roles.name, roles.group, *roles.keys) if name is not None)
+    return Coding(
+        inputs, targets, kind, tuple(frame.columns), found.header, tuple(without(keys, roles.inputs))
     )
 
 
-def _check_roles(inputs: list[str], targets: list[str], aside: list[str]) -> None:
-    if both := [name for name in inputs if name in targets]:
-        raise ValueError(f"Column {both[0]!r} cannot be both an input and a target.")
-    if both := [name for name in aside if name in targets]:
-        raise ValueError(f"Column {both[0]!r} is a target, so it can have no other use.")
+def _check_last_row(frame: pd.DataFrame) -> None:
+    for name, cell in frame.iloc[-1].items():
+        is_summary = isinstance(cell, str) and cell.casefold().rstrip(":") in SUMMARIES
+        if is_summary and (frame[name] == cell).sum() == 1:
+            raise ValueError(
+                f"Row {frame.index[-1]}, column {name!r}, holds {cell!r}, as if the row summed up the others. "
+                "Delete it or, if it is a pattern, move it up."
+            )
 
 
-def _notes(found: Sheet, coding: Coding) -> list[str]:
+def _frequencies(found: Sheet, name: str) -> pd.Series:
+    check_cells(found, [Column(name)], ())
+    refuse(found.frame[name], found.frame[name] < 0, "is negative, so it cannot be a frequency")
+    return found.frame[name]
+
+
+def _notes(found: Sheet, coding: Coding) -> Iterator[str]:
     frame, wanted = found.frame, [column.name for column in coding.targets]
-    notes = [f"{len(frame):,} rows, {', '.join(found.notes)}"]
-    notes.append(f"inputs: {listed([column.name for column in coding.inputs])}")
-    notes += [f"input {c.name!r}: {_coded_as(frame[c.name], c)}" for c in coding.inputs if c.labels]
-    if coding.kind == "classes":
-        notes += [f"target {c.name!r}: {_coded_as(frame[c.name], c)}" for c in coding.targets]
-    else:
-        notes.append(f"target {listed(wanted)}: {'numbers' if coding.kind == 'numbers' else 'one unit each'}")
+    yield f"{len(frame):,} rows, {', '.join(found.notes)}"
+    yield f"inputs: {listed([column.name for column in coding.inputs])}"
+    for role, columns in (("input", coding.inputs), ("target", coding.targets)):
+        yield from (f"{role} {c.name!r}: {_coded_as(frame[c.name], c.labels)}" for c in columns if c.labels)
+    if coding.kind != "classes":
+        yield f"target {listed(wanted)}: {'numbers' if coding.kind == 'numbers' else 'one unit each'}"
     if empty := frame[wanted].isna().any(axis=1).sum():
-        notes.append(f"a target is empty, so don't-care, in {empty:,} rows")
-    return notes
+        yield f"a target is empty, so don't-care, in {empty:,} rows"
 
 
-def _coded_as(values: pd.Series, column: Column) -> str:
-    labels = column.labels or ()
-    merged = not is_numeric(values) and values.nunique() > len(labels)
-    return f"one unit for each of {listed(labels)}" + "; letter case ignored" * merged
+def _coded_as(values: pd.Series, labels: tuple[str, ...]) -> str:
+    text = f"one unit for each of {listed(labels)}"
+    if not is_numeric(values) and values.nunique() > len(labels):
+        text += "; letter case ignored"
+    if slips := [label for label in labels if label[-1] in ".,;:" and label[:-1] in labels]:
+        text += f"; note that {slips[0]!r} and {slips[0][:-1]!r} count as different"
+    return text
 
 
-def _one(frame: pd.DataFrame, role: str, asked: str | int) -> str:
-    if len(names := named(frame, asked)) != 1:
-        raise ValueError(f"The {role} of each row must be in one column, and {asked!r} is {len(names)}.")
-    return names[0]
+def _other_columns(frame: pd.DataFrame, roles: Roles) -> Iterator[str]:
+    single = {"name": roles.name, "frequency": roles.frequency, "group": roles.group}
+    yield from (f"{role} of each row: {name!r}" for role, name in single.items() if name is not None)
+    if roles.keys:
+        yield f"left out, since they only identify rows: {listed(roles.keys)}"
+    used = [*roles.inputs, *roles.targets, *roles.keys, *filter(None, single.values())]
+    if unused := without(frame.columns, used):
+        yield f"left out: {listed(unused)}"
