@@ -1,5 +1,6 @@
 """Turn the options of `jbp train` into the arguments of `jbp.train`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -43,6 +44,12 @@ class Choices:
     init_range: list[str] | None
     batch_size: str | None
     tolerance: float | None
+
+    @property
+    def cells(self) -> int:
+        """How many combinations of settings are swept."""
+        typed = (self.rate, self.momentum, self.decay, self.init_range)
+        return math.prod(len(",".join(given).split(",")) for given in typed if given)
 
     def arguments(self, problem: Problem) -> dict[str, Any]:
         hidden = _sizes(self.hidden) if self.hidden else problem.hidden

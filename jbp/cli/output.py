@@ -66,8 +66,10 @@ def write_table(table: pd.DataFrame, path: Path, digits: int = 6) -> None:
     def as_text(cell: object) -> str:
         return FORMULA.sub("'", str(cell))
 
-    safe = table.copy(deep=False)
+    safe, form = table.copy(deep=False), f"%.{digits}g"
     for name, column in table.items():
-        if column.dtype.kind not in "biuf":
+        if column.dtype.kind == "f":  # several times as quick as to_csv's float_format
+            safe[name] = np.where(column.isna(), "", np.array([form % x for x in column.tolist()], object))
+        elif column.dtype.kind not in "biu":
             safe[name] = column.map({cell: as_text(cell) for cell in column.dropna().unique()})
-    safe.to_csv(path, header=list(map(as_text, table.columns)), index=False, float_format=f"%.{digits}g")
+    safe.to_csv(path, header=list(map(as_text, table.columns)), index=False)

@@ -16,6 +16,7 @@ from jbp.cli.problems import Problem
 from jbp.data.patterns import COLUMNS
 from jbp.ensemble import storage
 from jbp.ensemble.codec import outline
+from jbp.ensemble.cohort import check_fits
 from jbp.ensemble.run import Source
 
 
@@ -50,6 +51,12 @@ class Study:
         return xr.Dataset(
             {f"{name}_accuracy": self.run.score(patterns)["accuracy"] for name, patterns in sets}
         )
+
+
+def check_room(problem: Problem, members: int) -> None:
+    """Scores take a number for each subject and pattern. Refuse now, rather than after training."""
+    longest = max(len(patterns) * patterns.steps for patterns in (problem.patterns, problem.test) if patterns)
+    check_fits(members * longest, False, "the subjects, the values swept, or the number of patterns")
 
 
 def divide(problem: Problem, subjects: int, seed: int, share: float, folds: int | None) -> Division:

@@ -106,6 +106,7 @@ def train(
             hidden, epochs, rule, rate, momentum, decay, init_range, batch_size, tolerance
         )
         arguments = chosen.arguments(problem)
+        study.check_room(problem, subjects * chosen.cells)
         division = study.divide(problem, subjects, seed, holdout, folds)
         if not as_json:
             typer.echo("\n  ".join([name, *problem.notes, *[division.description] * bool(holdout or folds)]))

@@ -132,7 +132,7 @@ def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
     errors = run.outcomes["error"].sel(cell).to_series().sort_values()
     subject = errors.index[max(errors.count() - 1, 0) // 2]
     weights = run.weights.sel(cell).sel(subject=subject)
-    arrays = [_with_bias(weights, name) for name in run.network.owners if weights[name].ndim == 2]
+    arrays = [_with_bias(weights, p) for name, p in run.network.owners.items() if weights[name].ndim == 2]
     cut = len(arrays) > MOST_ARRAYS or any(max(array.shape) > MOST_UNITS + 1 for array in arrays)
     arrays = [array[:MOST_UNITS, : MOST_UNITS + 1] for array in arrays[:MOST_ARRAYS]]
     # The longer side lies across the page.
@@ -148,11 +148,11 @@ def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
     return Picture("Weights", caption, figure)
 
 
-def _with_bias(weights: xr.Dataset, name: str) -> xr.DataArray:
+def _with_bias(weights: xr.Dataset, projection: jbp.Projection) -> xr.DataArray:
     """An array of weights, with the receiving layer's biases as its first column."""
-    array, bias = weights[name], weights.get(f"bias->{name.split('->')[1]}")
+    array, bias = weights[projection.name], weights.get(f"bias->{projection.target}")
     receivers, senders = (shortened(array[dim].values) for dim in array.dims)
     table = pd.DataFrame(array.values, receivers, senders)
-    if bias is not None:
+    if bias is not None and not projection.delay:
         table.insert(0, "bias", bias.values, allow_duplicates=True)
     return xr.DataArray(table, dims=array.dims)

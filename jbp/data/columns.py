@@ -17,7 +17,7 @@ SERIAL_NAME = re.compile(r"index|row|no\.?|#|name|unnamed: 0", re.IGNORECASE)
 PERSON_NAME = re.compile(
     r"(subj(ect)?|participant|patient|speaker|actor)([\W_]?(no|nr|number|code))?", re.IGNORECASE
 )
-REMARKS_NAME = re.compile(r"(remark|note|comment)s?", re.IGNORECASE)
+REMARKS_NAME = re.compile(r"remarks?|comments?|notes", re.IGNORECASE)
 SPAN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
 Names = str | int | Sequence[str | int]
@@ -135,7 +135,7 @@ def _identifies_rows(sheet: Sheet, name: str) -> bool:
 
 
 def _is_remarks(column: pd.Series) -> bool:
-    return bool(REMARKS_NAME.fullmatch(str(column.name))) and 2 * column.count() < len(column)
+    return bool(REMARKS_NAME.fullmatch(str(column.name))) and not (is_numeric(column) and column.count())
 
 
 def _steps(column: pd.Series, test: Callable[[np.ndarray], np.ndarray]) -> bool:

@@ -93,8 +93,8 @@ def _check_last_row(frame: pd.DataFrame) -> None:
         is_summary = isinstance(cell, str) and cell.casefold().rstrip(":") in SUMMARIES
         if is_summary and (frame[name] == cell).sum() == 1:
             raise ValueError(
-                f"Row {frame.index[-1]}, column {name!r}, holds {cell!r}, as if the row summed up the others. "
-                "Delete it or, if it is a pattern, move it up."
+                f"Row {frame.index[-1]}, column {name!r}, holds {cell!r}, as if the row summed up the "
+                "others. Delete it or, if it is a pattern, move it up."
             )
 
 

@@ -1,6 +1,7 @@
 import contextlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,6 +50,8 @@ AS_SAVED = {
     "pandas index": numbered(lambda n: n, ","),
     "R row names": numbered(lambda n: f'"{n + 1}"', ""),
     "id column": numbered(lambda n: 900 - 7 * n, "Tree ID,"),
+    "a column of comments": HEADER.replace("\n", ",Comments\n") + BODY.replace("pine", "pine,bent"),
+    "repeated IDs": numbered(lambda n: n // 2, "plotID,"),
     "names": numbered(lambda n: f"tree{n}", "name,"),
 }
 
@@ -105,6 +108,8 @@ def test_headers_are_found_among_numbers_and_among_labels(text, rows, read):
         ("400,410,kind\n" + "1,2,a\n3,4,b\n" * 2, "Row 1 could be a header or data"),
         ("x,X,y\n1,2,a\n3,4,b\n", "2 columns are named 'x'"),
         (CLEAN.replace("pine", "OAK"), "one value only"),
+        ("x;y\n950;a\n1.200;b\n", "Row 3 holds '1.200', where the point may mark"),
+        (numbered(lambda n: f"t{n}", "name,") + "Total,12.25,red,\n", "Row 8, column 'name', holds 'Total'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("oak", "chêne").encode("cp1252"), "not UTF-8"),
     ],
@@ -143,3 +148,59 @@ def test_a_code_in_which_case_matters_is_not_merged_unasked(read):
 def test_a_fault_in_a_column_matters_only_if_it_is_read_as_numbers(read):
     text = "x,age,n\n0.1,30,1\n0.2,65+,2\n0.3,41,3+\n"
     assert read(text, inputs="x", kind="classes").classes == {"n": ["1", "2", "3+"]}
+
+
+PEOPLE = "word,Subject,count,x,y\n007,Ann,3,0.5,a\n1.10,ann ,1,0.25,b\n3,Bo,0,1.5,a\n"
+
+
+def test_names_frequencies_and_groups_are_not_inputs(read):
+    table = read(PEOPLE, names="word", groups="subject", frequencies=3)
+    assert table.patterns.inputs.tolist() == [[0.5], [0.25], [1.5]]
+    assert table.patterns.names.tolist() == ["007", "1.10", "3"]
+    assert table.patterns.frequencies.tolist() == [3, 1, 0] and table.groups.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="Row 3, column 'Subject', has no value"):
+        read(PEOPLE.replace("ann ", ""), groups="subject")
+    with pytest.raises(ValueError, match="Row 2, column 'count', is negative"):
+        read(PEOPLE.replace("Ann,3", "Ann,-3"), frequencies="count")
+
+
+def test_a_column_that_may_be_an_id_is_pointed_out_however_many_inputs_there_are(read):
+    values = np.random.default_rng(0).normal(size=(12, 30))
+    frame = pd.DataFrame(values).add_prefix("x").assign(x15=2001 + np.arange(12))
+    notes = "\n".join(read(frame.rename(columns={"x16": "participant"}).to_csv(index=False)).notes)
+    assert "note: 'x15' is an input" in notes and "note: 'participant' is an input" in notes
+
+
+def test_a_span_of_columns_of_0_and_1_is_one_unit_each(read):
+    table = read("0.5,1,0,0\n0.7,1,1,0\n0.1,0,,0\n", targets="2-4")
+    np.testing.assert_array_equal(table.patterns.targets, [[1, 0, 0], [1, 1, 0], [0, np.nan, 0]])
+
+
+def test_a_word_far_down_a_long_column_of_numbers_is_found(read):
+    with pytest.raises(ValueError, match="row 300002 holds 'oops'"):
+        read("x;z;y\n" + "0,5;1;a\n1,5;2;b\n" * 150_000 + "oops;1;a\n")
+
+
+def test_other_rows_get_the_training_rows_units_whatever_their_own_order_and_labels(read, tmp_path):
+    coding = jbp.Coding.from_json(read(CLEAN).coding.to_json())
+    assert coding == read(CLEAN).coding
+    (path := tmp_path / "new.csv").write_text("Kind;extra;COLOUR;length\npine;1;Red;2,5\n")
+    found = jbp.read_like(path, coding).patterns
+    assert found.inputs.tolist() == [[2.5, 0, 1]] and found.targets.tolist() == [[0, 1]]
+    for text, complaint in [
+        ("length,colour\n1,red\n2,blue\n", "Row 3, column 'colour', holds 'blue'"),
+        ("length,kind\n1,oak\n", "lacks the input 'colour'"),
+        ("length,colour\ntall,red\n", "Row 2, column 'length', is not a number"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(ValueError, match=complaint):
+            jbp.read_like(path, coding)
+
+
+@pytest.mark.parametrize("new", ["b,0.5,02\n", "0.5,02\n"])
+def test_rows_with_no_header_are_matched_by_position_with_or_without_the_target(new, read, tmp_path):
+    coding = read(
+        "a,1,01\nb,2,02\na,3,x\nb,4,y\na,5,z\nb,6,z\n", targets=1, inputs="2-3", header=False
+    ).coding
+    (tmp_path / "new.csv").write_text(new)
+    assert jbp.read_like(tmp_path / "new.csv", coding).patterns.inputs.tolist() == [[0.5, 0, 1, 0, 0, 0]]
