@@ -29,6 +29,7 @@ def answer_pictures(
     labels = [shortened(matrix["target"].values) for _, matrix in shown]
     side = min(2.6 + 0.3 * max(map(len, labels)), 7) + 0.07 * max(len(x) for names in labels for x in names)
     figure = new_figure(max(7, side + 1.2), side * len(shown))
+    figure.set_layout_engine("compressed")  # or square panels would hug the colour bar, off centre
     for (title, matrix), ax in zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True):
         _draw(matrix, ax).set_title(literal(shortened([title], 60)[0]))
     tidy = [

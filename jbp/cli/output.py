@@ -32,11 +32,14 @@ def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> 
         )
 
 
-def check_checkpoint(path: Path | None, resume: bool) -> None:
-    if resume and (path is None or not path.is_file()):
+def check_training(folder: Path | None, overwrite: bool, checkpoint: Path | None, resume: bool) -> None:
+    """The checkpoint may be the folder's own run, which --resume then gives leave to replace."""
+    if resume and (checkpoint is None or not checkpoint.is_file()):
         raise ValueError("--resume needs --checkpoint to name the file that an earlier command saved.")
-    if path is not None and path.exists() and not resume:
-        raise ValueError(f"{path} exists. Pass --resume to go on from it, or choose another name.")
+    if checkpoint and checkpoint.exists() and not resume:
+        raise ValueError(f"{checkpoint} exists. Pass --resume to go on from it, or choose another name.")
+    shared = folder and checkpoint and checkpoint.resolve() == (folder / RUN_FILE).resolve()
+    check_folder(folder, [name for name in TRAIN_FILES if name != RUN_FILE or not shared], overwrite)
 
 
 def report_folder(command: str, asked: Path | None, overwrite: bool) -> Path:

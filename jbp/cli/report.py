@@ -25,6 +25,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; marg
 img { max-width: 100%; } figure { margin: 1rem 0 2.5rem; } figcaption { color: #555; }
 .scroll { overflow-x: auto; } table { border-collapse: collapse; margin: 1rem 0; }
 th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top; }
+td:nth-child(2):last-child { overflow-wrap: anywhere; }
 """
 
 

@@ -85,6 +85,8 @@ def trained(
     coding: jbp.Coding | None,
 ) -> jbp.Run:
     """From the checkpoint if it exists, and otherwise from the start."""
+    if checkpoint:
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
     try:
         if checkpoint and checkpoint.exists():
             run = _resumed(division, seed, arguments, checkpoint)

@@ -88,8 +88,7 @@ def train(
         from jbp.cli import choices, output, results, study
 
         _check_testing(holdout, folds, test, group)
-        output.check_folder(out, output.TRAIN_FILES, overwrite)
-        output.check_checkpoint(checkpoint, resume)
+        output.check_training(out, overwrite, checkpoint, resume)
         options = {
             "--target": target, "--input": inputs, "--ignore": ignore, "--names": names, "--group": group,
             "--frequency": frequency, "--as": kind, "--header": header, "--match-case": match_case,

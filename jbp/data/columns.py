@@ -40,7 +40,7 @@ def assign_roles(
     chosen, wanted = _named(columns, inputs), _named(columns, targets)
     single = [None if asked is None else _one(columns, asked) for asked in singles]
     aside = [*filter(None, single), *_named(columns, ignore)]
-    free = [name for name in without(columns, aside) if not _is_remarks(sheet.frame[name])]
+    free = [name for name in without(columns, aside) if not _is_remarks(sheet.frame, name)]
     if not (wanted := wanted or _last_block(free)):
         raise ValueError("No column is left to serve as a target.")
     if both := [name for name in chosen if name in wanted]:
@@ -126,24 +126,24 @@ def _identifies_rows(sheet: Sheet, name: str) -> bool:
     if name in sheet.faults:  # a measurement with a slip in it
         return False
     column = sheet.frame[name]
-    cells = sample(column)
-    if SERIAL_NAME.fullmatch(name) and cells.is_unique:
-        return not is_numeric(column) or _is_whole(cells.to_numpy())
+    if SERIAL_NAME.fullmatch(name) and sample(column).is_unique:
+        return not is_numeric(column) or _is_whole(sample(column).to_numpy())
     if not is_numeric(column):
-        return cells.nunique() > max(0.9 * len(cells), 4)
-    return len(cells) >= 5 and column.iloc[0] in (0, 1) and _steps(column, lambda step: step == 1)
+        return sample(column).nunique() > max(0.9 * len(sample(column)), 4)
+    return len(column) >= 5 and _steps(column, lambda step: step == 1) and column.iloc[0] in (0, 1)
 
 
-def _is_remarks(column: pd.Series) -> bool:
-    return bool(REMARKS_NAME.fullmatch(str(column.name))) and not (is_numeric(column) and column.count())
+def _is_remarks(frame: pd.DataFrame, name: str) -> bool:
+    return bool(REMARKS_NAME.fullmatch(name)) and not (is_numeric(frame[name]) and frame[name].count())
 
 
 def _steps(column: pd.Series, test: Callable[[np.ndarray], np.ndarray]) -> bool:
     """Whether every step from one row to the next passes. The first few rule most columns out."""
     if not is_numeric(column):
         return False
+    values = column.to_numpy()
     with np.errstate(invalid="ignore"):
-        return all(test(np.diff(part)).all() for part in (column.iloc[:20], column))
+        return all(test(np.diff(part)).all() for part in (values[:20], values))
 
 
 def _is_whole(values: np.ndarray) -> bool:

@@ -13,8 +13,8 @@ import pandas as pd
 from jbp.data.files import check_shape, open_text
 from jbp.data.sheets import MISSING, Sheet, asked_for, column_names, tidy_sheet, trim
 
-SAMPLE_LINES = 500
-SAMPLE_CHARACTERS = 5 * 10**6  # a few rows of the widest table
+SAMPLE_LINES, SAMPLE_CHARACTERS, LEAST_LINES = 500, 10**5, 10
+LONGEST_LINE = 10**7  # characters, which is ample for the most columns that a table may have
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # by precedence
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or a thousands separator?
@@ -68,10 +68,9 @@ def _read_cells(
         names.insert(0, "")  # R leaves its column of row names out of the header
     labels = column_names(names, max(width, len(names), len(rows[0][1])))
     verbatim = asked_for(labels, verbatim)
-    worded = [label for label, cell in zip(labels, rows[0][1], strict=False) if _is_text(cell)]
     frame = _parsed(
         file, sep=r"\s+" if separator == " " else separator, decimal=decimal, skiprows=skipped, header=None,
-        names=labels, index_col=False, dtype=dict.fromkeys(verbatim + worded, object), skip_blank_lines=False,
+        names=labels, index_col=False, dtype=dict.fromkeys(verbatim, object) or None, skip_blank_lines=False,
         skipinitialspace=True, na_values=MISSING, keep_default_na=False,
     )  # fmt: skip
     frame.index += skipped + 1
@@ -104,10 +103,11 @@ def _without_margins(sheet: Sheet, unnamed: list[str]) -> Sheet:
 def _sample(file: IO[str]) -> list[str]:
     """The first lines, from which the layout is worked out."""
     file.seek(0)
-    lines, room = list[str](), SAMPLE_CHARACTERS
-    while len(lines) < SAMPLE_LINES and (line := file.readline(room)):
+    lines, size = list[str](), 0
+    while len(lines) < SAMPLE_LINES and (line := file.readline(LONGEST_LINE)):
         lines.append(line)
-        room -= len(line)
+        if (size := size + len(line)) > SAMPLE_CHARACTERS and len(lines) >= LEAST_LINES:
+            break
     file.seek(0)
     return lines
 

@@ -44,7 +44,7 @@ def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     for column in columns:
         values, block = frame[column.name], units[start : start + len(column.units)]
         if column.labels is None:
-            block[0] = values
+            block[0] = values.to_numpy()
         else:
             places = _places(values, column)
             np.equal(np.arange(len(block))[:, None], places, out=block)

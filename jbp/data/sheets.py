@@ -31,7 +31,7 @@ def tidy_sheet(
     columns, faults = {}, {}
     for name, column in frame.items():
         if column.dtype.kind in "iuf" and name not in verbatim:
-            columns[name] = column.astype(float)
+            columns[name] = column if column.dtype == float else column.astype(float)
             continue
         columns[name] = text = _trimmed(column)
         if name not in verbatim and _is_mostly_numbers(text):
@@ -66,7 +66,9 @@ def asked_for(names: list[str], asked: Collection[str]) -> list[str]:
 
 def trim(text: object) -> str:
     """One spelling for spaces, accents and full-width letters and digits, which look alike on a screen."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).translate(FULL_WIDTH).split())
+    if not (text := str(text)).isascii():
+        text = unicodedata.normalize("NFC", text).translate(FULL_WIDTH)
+    return " ".join(text.split())
 
 
 def is_numeric(column: pd.Series) -> bool:
