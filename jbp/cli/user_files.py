@@ -156,5 +156,7 @@ def _output(coding: Coding, targets: np.ndarray) -> jbp.Layer:
 
 def _combinations(targets: np.ndarray) -> np.ndarray:
     """A number for each different row, so that each is held out in proportion."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(targets)), index=False)
-    return pd.factorize(hashes)[0]
+    rows = np.nan_to_num(targets)
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(rows), index=False)  # far quicker than sorting the rows
+    _, first, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    return np.unique(rows[first], axis=0, return_inverse=True)[1].ravel()[kinds]

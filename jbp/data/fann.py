@@ -34,7 +34,7 @@ def read_fann(path: str | os.PathLike[str]) -> PatternSet:
         )
     patterns = Patterns(*np.split(values.reshape(count, -1), [inputs], axis=1))
     levels = np.unique(np.asarray(patterns.targets))
-    kind: Kind = "units" if len(levels) <= 2 and abs(levels).max() <= 1 else "numbers"
+    kind: Kind = "units" if _are_off_and_on(levels) else "numbers"
     notes = [
         f"FANN file: {count:,} patterns, {inputs:,} inputs, {outputs:,} outputs",
         f"targets from {levels[0]:g} to {levels[-1]:g}",
@@ -42,6 +42,12 @@ def read_fann(path: str | os.PathLike[str]) -> PatternSet:
     return PatternSet(
         patterns, Coding.of_units(numbered("input", inputs), numbered("output", outputs), kind), notes
     )
+
+
+def _are_off_and_on(levels: np.ndarray) -> bool:
+    """Two values, one each side of the middle of a tanh or a logistic unit's range."""
+    middle = 0 if levels[0] < 0 else 0.5
+    return len(levels) == 2 and -1 <= levels[0] < middle < levels[1] <= 1
 
 
 def _numbers(file: IO[str], name: str) -> Iterator[list[float]]:

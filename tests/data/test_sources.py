@@ -145,6 +145,12 @@ def test_a_fann_file_is_a_stream_of_numbers(text, tmp_path):
     assert format_of(path) == "fann"
 
 
+@pytest.mark.parametrize(("targets", "kind"), [("-1 1", "units"), (".1 .9", "units"), (".2 .3", "numbers")])
+def test_fann_targets_are_states_only_if_they_are_off_and_on(targets, kind, tmp_path):
+    (tmp_path / "set.data").write_text(f"1 1 2\n0\n{targets}")
+    assert jbp.read_fann(tmp_path / "set.data").coding.kind == kind
+
+
 @pytest.mark.parametrize("text", ["0 0 0\n0 1 1\n", "5 3 1\n4 4 2\n", "4,2,1\n1,2,3\n", "x y z\n1 2\n"])
 def test_a_table_is_not_taken_for_a_fann_file(text, tmp_path):
     (tmp_path / "set.data").write_text(text)
