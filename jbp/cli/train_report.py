@@ -132,7 +132,11 @@ def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
     errors = run.outcomes["error"].sel(cell).to_series().sort_values()
     subject = errors.index[max(errors.count() - 1, 0) // 2]
     weights = run.weights.sel(cell).sel(subject=subject)
-    arrays = [_with_bias(weights, p) for name, p in run.network.owners.items() if weights[name].ndim == 2]
+    arrays = [
+        _with_bias(run.network, weights, p)
+        for name, p in run.network.owners.items()
+        if weights[name].ndim == 2
+    ]
     cut = len(arrays) > MOST_ARRAYS or any(max(array.shape) > MOST_UNITS + 1 for array in arrays)
     arrays = [array[:MOST_UNITS, : MOST_UNITS + 1] for array in arrays[:MOST_ARRAYS]]
     # The longer side lies across the page.
@@ -148,11 +152,11 @@ def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
     return Picture("Weights", caption, figure)
 
 
-def _with_bias(weights: xr.Dataset, projection: jbp.Projection) -> xr.DataArray:
-    """An array of weights, with the receiving layer's biases as its first column."""
+def _with_bias(network: jbp.Network, weights: xr.Dataset, projection: jbp.Projection) -> xr.DataArray:
+    """An array of weights. The first into a layer has that layer's biases as its first column."""
     array, bias = weights[projection.name], weights.get(f"bias->{projection.target}")
     receivers, senders = (shortened(array[dim].values) for dim in array.dims)
     table = pd.DataFrame(array.values, receivers, senders)
-    if bias is not None and not projection.delay:
+    if bias is not None and projection is network.into(network[projection.target])[0]:
         table.insert(0, "bias", bias.values, allow_duplicates=True)
     return xr.DataArray(table, dims=array.dims)

@@ -39,8 +39,10 @@ def read_cells(
 ) -> Sheet:
     """The table in a text whose separator is known."""
     try:
-        return _read_cells(file, name, separator, header, verbatim)
-    except (csv.Error, pd.errors.ParserError) as cause:
+        # pandas only warns when it drops the cells of a first row that is too long.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            return _read_cells(file, name, separator, header, verbatim)
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as cause:
         reason = str(cause).split("error: ")[-1].strip()
         raise ValueError(f"{name} is not a regular table: {reason}") from None
 
