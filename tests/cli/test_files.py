@@ -116,9 +116,9 @@ def test_an_interrupted_command_resumes_to_the_same_end_and_only_as_itself(swept
     folder, line, whole = swept
     line, rounds = (*line, "--epochs", 40, "--checkpoint", tmp_path / "c.nc"), driver.rounds
 
-    def interrupted(cohort, report):
+    def interrupted(*arguments):
         os.kill(os.getpid(), signal.SIGINT)
-        yield from rounds(cohort, report)
+        yield from rounds(*arguments)
 
     assert "--resume needs" in complaint_of(*line, "--resume")
     with monkeypatch.context() as patch:
