@@ -2,105 +2,122 @@
 
 import csv
 import re
-import unicodedata
+import warnings
 from collections import Counter
-from itertools import islice
+from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any
 
 import pandas as pd
 
-MAX_BYTES = 2 * 10**9
-SAMPLE_LINES = 500
+from jbp.data.files import check_shape, open_text
+from jbp.data.sheets import MISSING, Sheet, asked_for, column_names, tidy_sheet, trim
+
+SAMPLE_LINES, SAMPLE_CHARACTERS, LEAST_LINES = 500, 10**5, 10
+LONGEST_LINE = 10**7  # characters, which is ample for the most columns that a table may have
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # by precedence
-MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or a thousands separator?
-
-FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+ADVICE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 Rows = list[tuple[int, list[str]]]  # cells, by row number from 1
 
 
-class Sheet(NamedTuple):
-    """Columns of numbers or of trimmed text, indexed by row number in the file, and how they were read."""
-
-    frame: pd.DataFrame
-    notes: list[str]
-    faults: dict[str, str]  # for each column that is mostly numbers but was kept as text, why
-
-
-def read_delimited(path: Path, header: bool | None = None) -> Sheet:
+def read_delimited(path: Path, header: bool | None = None, verbatim: Collection[str] = ()) -> Sheet:
     """With no header, columns are named "1", "2", ...; `header` settles whether there is one."""
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path.name} is over the limit of {MAX_BYTES / 1e9:g} GB. Use fewer rows.")
+    with open_text(path, ADVICE) as file:
+        lines = _sample(file)
+        if any("\0" in line for line in lines):
+            raise ValueError(f"{path.name} is not UTF-8 text. {ADVICE}")
+        separator = max(SEPARATORS, key=lambda separator: _regularity(lines, separator))
+        sheet = read_cells(file, path.name, separator, header, verbatim)
+    return sheet._replace(notes=[f"separated by {SEPARATORS[separator]}", *sheet.notes])
+
+
+def read_cells(
+    file: IO[str], name: str, separator: str, header: bool | None, verbatim: Collection[str]
+) -> Sheet:
+    """The table in a text whose separator is known."""
     try:
-        return _read(path, header)
-    except UnicodeDecodeError:
-        raise ValueError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (csv.Error, pd.errors.ParserError) as cause:
-        raise ValueError(
-            f"{path.name} is not a regular table: {str(cause).split('error: ')[-1].strip()}"
-        ) from None
+        # pandas only warns when it drops the cells of a first row that is too long.
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            return _read_cells(file, name, separator, header, verbatim)
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as cause:
+        reason = str(cause).split("error: ")[-1].strip()
+        raise ValueError(f"{name} is not a regular table: {reason}") from None
 
 
-def _read(path: Path, header: bool | None) -> Sheet:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = list(islice(file, SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeDecodeError("utf-8", b"", 0, 0, "binary")
-    separator = max(SEPARATORS, key=lambda separator: _regularity(_cells(lines, separator)))
-    rows = _cells(lines, separator)
-    if not _regularity(rows):
-        raise ValueError(f"{path.name} holds no table: it needs rows with at least an input and a target.")
-    width = _width(rows)
-    notes = [f"separated by {SEPARATORS[separator]}"]
-    while len(rows) > 1 and _is_title(rows[0][1], rows[1][1], width):
+def _read_cells(
+    file: IO[str], name: str, separator: str, header: bool | None, verbatim: Collection[str]
+) -> Sheet:
+    rows = [(number, list(map(trim, cells))) for number, cells in _cells(_sample(file), separator)]
+    if not rows:
+        raise ValueError(f"{name} holds no table: it is empty.")
+    width, notes = _width(rows), []
+    check_shape(1, width, 0)
+    while width > 1 and len(rows) > 1 and _is_title(rows[0][1], rows[1][1], width):
         notes.append(f"row {rows.pop(0)[0]} skipped as a title")
     if header is None:
         header = _is_header(rows)
     notes.append(f"header in row {rows[0][0]}" if header else "no header")
     skipped, names = rows.pop(0) if header else (rows[0][0] - 1, [])
     if not rows:
-        raise ValueError(f"{path.name} has a header but no rows.")
+        raise ValueError(f"{name} has a header but no rows.")
     decimal = _decimal_mark(rows, separator)
     notes += ["decimal commas"] * (decimal == ",")
 
-    frame = pd.read_csv(
-        path, sep=r"\s+" if separator == " " else separator, decimal=decimal, encoding="utf-8-sig",
-        skiprows=skipped, header=None, names=range(max(width, len(names), len(rows[0][1]))), index_col=False,
-        skip_blank_lines=False, skipinitialspace=True, na_values=MISSING, keep_default_na=False,
-        low_memory=False, compression=None,
+    if len(names) == width - 1 and any(any(cells[width - 1 :]) for _, cells in rows):
+        names.insert(0, "")  # R leaves its column of row names out of the header
+    labels = column_names(names, max(width, len(names), len(rows[0][1])))
+    verbatim = asked_for(labels, verbatim)
+    frame = _parsed(
+        file, sep=r"\s+" if separator == " " else separator, decimal=decimal, skiprows=skipped, header=None,
+        names=labels, index_col=False, dtype=dict.fromkeys(verbatim, object) or None, skip_blank_lines=False,
+        skipinitialspace=True, na_values=MISSING, keep_default_na=False,
     )  # fmt: skip
     frame.index += skipped + 1
-    if len(names) == width - 1 and frame[width - 1].notna().any():
-        names.insert(0, "")  # R leaves its column of row names out of the header
-    labels = _column_names(names, frame.shape[1])
-    tidied = {name: _tidied(frame[n], name, decimal) for n, name in enumerate(labels)}
-    columns = {name: column for name, (column, _) in tidied.items()}
-    fullest = max(column.count() for column in columns.values())
-    for name in [name for name in labels if name not in names]:
-        filled = columns[name].count()
-        if not filled or (header and 2 * filled < fullest):  # remarks in the margin
-            del columns[name]
-            notes += [f"column {name} skipped, having no heading and few values"] * bool(filled)
-    faults = {name: fault for name, (_, fault) in tidied.items() if fault}
-    return Sheet(pd.DataFrame(columns).dropna(how="all"), notes, faults)
+    sheet = tidy_sheet(frame, notes, header, decimal, verbatim)
+    return _without_margins(sheet, sorted(set(labels) - set(names), key=int))
 
 
-def _normal(text: str) -> str:
-    """One spelling for accents and for full-width letters and digits, which look alike on a screen."""
-    return unicodedata.normalize("NFC", text).translate(FULL_WIDTH)
+def _parsed(file: IO[str], **layout: Any) -> pd.DataFrame:
+    """pandas is quickest a stretch of rows at a time, but a late word then gives its column two types."""
+    with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+        try:
+            return pd.read_csv(file, **layout)
+        except pd.errors.DtypeWarning:
+            file.seek(0)
+    return pd.read_csv(file, low_memory=False, **layout)
+
+
+def _without_margins(sheet: Sheet, unnamed: list[str]) -> Sheet:
+    """The sheet less its empty columns, and the remarks that people write beside a table."""
+    if not unnamed:
+        return sheet
+    filled = sheet.frame.count()
+    least = filled.max() / 2 if sheet.header else 0
+    margins = [name for name in unnamed if not filled[name] or filled[name] < least]
+    notes = [f"column {name} skipped, having no heading and few values" for name in margins if filled[name]]
+    frame = sheet.frame.drop(columns=margins)
+    return sheet._replace(frame=frame.dropna(how="all") if notes else frame, notes=sheet.notes + notes)
+
+
+def _sample(file: IO[str]) -> list[str]:
+    """The first lines, from which the layout is worked out."""
+    file.seek(0)
+    lines, size = list[str](), 0
+    while len(lines) < SAMPLE_LINES and (line := file.readline(LONGEST_LINE)):
+        lines.append(line)
+        if (size := size + len(line)) > SAMPLE_CHARACTERS and len(lines) >= LEAST_LINES:
+            break
+    file.seek(0)
+    return lines
 
 
 def _cells(lines: list[str], separator: str) -> Rows:
     lines = [line.strip() + "\n" for line in lines] if separator == " " else lines
     rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), start=1)
-    return [
-        (number, [_normal(cell).strip() for cell in cells])
-        for number, cells in rows
-        if "".join(cells).strip()
-    ]
+    return [(number, cells) for number, cells in rows if "".join(cells).strip()]
 
 
 def _width(rows: Rows) -> int:
@@ -108,8 +125,12 @@ def _width(rows: Rows) -> int:
     return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
 
 
-def _regularity(rows: Rows) -> int:
+def _regularity(lines: list[str], separator: str) -> int:
     """How many rows have the commonest number of cells; 0 if the separator splits nothing."""
+    try:
+        rows = _cells(lines, separator)
+    except csv.Error:  # with the wrong separator, a long row is one cell and is over csv's limit
+        return 0
     if not rows or (width := _width(rows)) < 2:
         return 0
     return sum(len(cells) == width for _, cells in rows)
@@ -152,45 +173,26 @@ def _is_header(rows: Rows) -> bool:
 def _decimal_mark(rows: Rows, separator: str) -> str:
     commas = [(n, cell) for n, cells in rows for cell in cells if "," in cell and NUMBER.fullmatch(cell)]
     if commas and separator != ";" and all(GROUPED.fullmatch(cell) for _, cell in commas):
-        raise ValueError(
-            f"Row {commas[0][0]} holds {commas[0][1]!r}, where the comma may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator."
-        )
+        raise _ambiguous(*commas[0], "comma")
+    if separator == ";" and not commas:
+        _check_points(rows)
     return "," if commas else "."
 
 
-def _column_names(names: list[str], width: int) -> list[str]:
-    names = [name or str(n + 1) for n, name in enumerate(names + [""] * (width - len(names)))]
-    for name, count in Counter(name.casefold() for name in names).items():
-        if count > 1:
-            raise ValueError(
-                f"{count} columns are named {name!r}. Rename them, or say if there is no header."
-            )
-    return names
+def _check_points(rows: Rows) -> None:
+    """Where semicolons are the custom, so are points between thousands: 950 and 1.200 may be of a size."""
+    numbers = [
+        (row, n, cell) for row, cells in rows for n, cell in enumerate(cells) if NUMBER.fullmatch(cell)
+    ]
+    whole, pointed = {n for _, n, cell in numbers if "." not in cell}, [x for x in numbers if "." in x[2]]
+    if all(GROUPED.fullmatch(cell.replace(".", ",")) for _, _, cell in pointed):
+        for row, n, cell in pointed:
+            if n in whole:
+                raise _ambiguous(row, cell, "point")
 
 
-def _tidied(column: pd.Series, name: str, decimal: str) -> tuple[pd.Series, str]:
-    """Numbers if every cell is one, and otherwise trimmed text, with a complaint if most cells are."""
-    if column.dtype.kind in "iuf":
-        return column.astype(float), ""
-    # Each distinct value is looked at once, which matters in a long column of labels.
-    codes, distinct = pd.factorize(column)
-    text = pd.Series(distinct, dtype=object).map(lambda cell: " ".join(_normal(str(cell)).split()))
-    text = text.mask(text.isin(MISSING))
-    plain = text.str.replace("\N{MINUS SIGN}", "-")
-    if decimal == ",":  # a point could then be a thousands separator
-        plain = plain.mask(plain.str.contains(".", regex=False, na=False)).str.replace(",", ".")
-    numbers = pd.to_numeric(plain, errors="coerce")
-    meant = numbers.notna() | text.str.fullmatch(r"[-+($€£\s]*\d[\d\s.,']*[%)$€£\s]*", na=False)
-
-    def by_row(values: pd.Series) -> pd.Series:
-        return values.reindex(codes).set_axis(column.index)
-
-    if 2 * by_row(meant.astype(float)).sum() <= by_row(text).count():
-        return by_row(text), ""
-    if len(wrong := by_row(text.where(numbers.isna())).dropna()):
-        return by_row(text), (
-            f"Column {name!r} is mostly numbers, but row {wrong.index[0]} holds {wrong.iloc[0]!r}. "
-            "Write every value in it as a plain number."
-        )
-    return by_row(numbers).astype(float), ""
+def _ambiguous(row: int, cell: str, mark: str) -> ValueError:
+    return ValueError(
+        f"Row {row} holds {cell!r}, where the {mark} may mark decimals or thousands. Save the table with "
+        "commas between cells, decimal points, and no thousands separators."
+    )
