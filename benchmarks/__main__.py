@@ -1,76 +1,71 @@
-"""Time `jbp.train` beside the plain JAX recipe: `python -m benchmarks [WORKLOAD ...]`."""
+"""Time `jbp.train` beside its peers: `python -m benchmarks [WORKLOAD ...] [--python OTHER]`."""
 
-import os
-import platform
-import statistics
+import json
+import subprocess
 import sys
-import time
+from pathlib import Path
+from typing import Annotated, Any
 
-import jax
-import numpy as np
+import typer
 
-import jbp
-from benchmarks import recipe
-from benchmarks.workloads import MOMENTUM, RATE, WORKLOADS, Workload
+from benchmarks import page
+from benchmarks.measure import SIDES, alike
+from benchmarks.workloads import WORKLOADS
 
-REPEATS = 7
-
-
-def with_jbp(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
-    run = jbp.train(
-        work.network(),
-        (jbp.Sequences if work.kind == "recurrent" else jbp.Patterns)(inputs, targets),
-        jbp.momentum(RATE, MOMENTUM),
-        subjects=work.subjects,
-        seed=seed,
-        epochs=work.epochs,
-        batch_size=work.batch_size,
-        progress=False,
-    )
-    return run.history["error"].values
+ROOT = Path(__file__).parents[1]
+STEADIED = ("jbp", "recipe")  # a process can be slow throughout, so these get two and keep the faster
 
 
-def with_recipe(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
-    return np.asarray(recipe.train(work, inputs, targets, seed)[1])
+def measured(python: str, side: str, workload: str) -> dict[str, Any] | None:
+    """None if the side is not installed."""
+    command = [python, "-m", "benchmarks.measure", side, workload]
+    row = json.loads(subprocess.check_output(command, cwd=ROOT))
+    if side in STEADIED and row["seconds"] < 10:
+        row = min(row, json.loads(subprocess.check_output(command, cwd=ROOT)), key=lambda x: x["seconds"])
+    return row
 
 
-def compare(name: str, work: Workload) -> bool:
-    """Print the workload's row. Returns whether both sides learned alike."""
-    data = work.data()
-    seconds: list[list[float]] = [[], []]
-    errors: list[list[np.ndarray]] = [[], []]
-    for seed in range(1 + REPEATS):  # the sides take turns, so that a busy spell slows both
-        for side, train in enumerate((with_recipe, with_jbp)):
-            began = time.perf_counter()
-            history = train(work, *data, seed)
-            seconds[side].append(time.perf_counter() - began)
-            errors[side].append(history[:, [0, -1]].astype(float))
-
-    # The sides draw different random numbers, so their mean errors can agree only to sampling error.
-    theirs, ours = (np.concatenate(side) for side in errors)
-    standard_error = np.sqrt((theirs.var(0) + ours.var(0)) / len(ours))
-    alike = bool(np.all(abs(theirs.mean(0) - ours.mean(0)) <= 4 * standard_error))
-    slow, fast = (statistics.median(side[1:]) for side in seconds)
-    print(
-        f"| {name} | {slow:.3f} | {fast:.3f} | {slow / fast:.1f} | {seconds[0][0]:.1f} | {seconds[1][0]:.1f} "
-        f"| {theirs[:, 1].mean():.4g} | {ours[:, 1].mean():.4g}{'' if alike else ' (differs)'} |",
-        flush=True,
-    )
-    return alike
+def compare(workload: str, pythons: list[str]) -> list[page.Row]:
+    """The sides on JAX run in every Python, and the others in the first that has them."""
+    rows: list[page.Row] = []
+    for side in (side for side in SIDES if SIDES[side].suits(WORKLOADS[workload])):
+        for python in pythons:
+            if (row := measured(python, side, workload)) is None:
+                continue
+            same = alike(row, row.pop("ours", rows[0] if rows else row))
+            rounded = {name: float(f"{x:.4g}") if isinstance(x, float) else x for name, x in row.items()}
+            rows.append({"workload": workload, "side": side, "alike": same, **rounded})
+            note = "" if same else ", with another error"
+            print(f"{workload:18}{side:14}{row['version']:12}{row['seconds']:9.3f} s{note}", flush=True)
+            if SIDES[side].package != "jax":
+                break
+    return rows
 
 
-def main(names: list[str]) -> None:
-    if unknown := set(names) - set(WORKLOADS):
-        sys.exit(f"Unknown workloads {sorted(unknown)}; the choices are {list(WORKLOADS)}.")
-    _ = jbp.train  # imported now, so that the first call's time is compilation and training alone
-    machine = f"{jax.devices()[0]}, {os.cpu_count()} cores"
-    print(f"JAX {jax.__version__}, Python {platform.python_version()}, {machine}\n")
-    print("| Workload | Recipe, s | jbp, s | Ratio | First call: recipe | jbp | Last error: recipe | jbp |")
-    print("|---" * 8 + "|")
-    alike = [compare(name, WORKLOADS[name]) for name in names or WORKLOADS]
-    if not all(alike):
-        sys.exit("The two sides did not reach the same error.")
+def main(
+    workloads: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(WORKLOADS)}.")] = None,
+    python: Annotated[
+        list[str] | None, typer.Option(help="Another Python that has jbp, and its own JAX.")
+    ] = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Rewrite the manual's tables and figure.")
+    ] = False,
+) -> None:
+    """Time each side on each workload, and check that they learn alike."""
+    if unknown := set(workloads or ()) - set(WORKLOADS):
+        raise typer.BadParameter(f"Unknown workloads {sorted(unknown)}; the choices are {list(WORKLOADS)}.")
+    if publish and workloads:
+        raise typer.BadParameter("--publish needs all the workloads.")
+    rows = [
+        row for name in workloads or WORKLOADS for row in compare(name, [sys.executable, *(python or ())])
+    ]
+    print(f"\n{page.tables(rows)}")
+    if publish:
+        (ROOT / "figures" / "speed.json").write_text(json.dumps(rows, indent=1) + "\n", encoding="utf-8")
+        page.publish(rows, ROOT)
+    if not all(row["alike"] for row in rows):
+        sys.exit("Some sides did not reach jbp's error.")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    typer.run(main)

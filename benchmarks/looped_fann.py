@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_float, c_void_p
 from ctypes.util import find_library
+from functools import cache
 
 import numpy as np
 
@@ -19,17 +21,21 @@ INCREMENTAL, LINEAR_ERROR, SIGMOID = (
 if not (found := find_library("floatfann")):
     raise ModuleNotFoundError("FANN is not installed.")
 fann = ctypes.CDLL(found)
-fann.fann_create_standard_array.restype = fann.fann_create_train_array.restype = c_void_p
+fann.fann_create_standard_array.restype = fann.fann_read_train_from_file.restype = c_void_p
 fann.fann_get_MSE.restype = c_float
 
 
+@cache
+def loaded(work: Workload) -> c_void_p:
+    """The workload's patterns, which FANN takes only from a file."""
+    with tempfile.NamedTemporaryFile() as file:
+        counts = f"{work.patterns} {work.sizes[0]} {work.sizes[-1]}"
+        np.savetxt(file.name, np.hstack(work.data()), header=counts, comments="")
+        return c_void_p(fann.fann_read_train_from_file(file.name.encode()))
+
+
 def run(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
-    sizes, inputs = np.uint32(work.sizes), np.ascontiguousarray(inputs, np.float32)
-    data = c_void_p(
-        fann.fann_create_train_array(
-            len(inputs), work.sizes[0], inputs.ctypes, work.sizes[-1], targets.ctypes
-        )
-    )
+    sizes, data = np.uint32(work.sizes), loaded(work)
 
     def created() -> c_void_p:
         network = c_void_p(fann.fann_create_standard_array(len(sizes), sizes.ctypes))
@@ -52,6 +58,4 @@ def run(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> n
     for network in networks:
         fann.fann_randomize_weights(network, c_float(-INIT_RANGE), c_float(INIT_RANGE))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        errors = np.array(list(pool.map(trained, networks)))
-    fann.fann_destroy_train(data)
-    return errors
+        return np.array(list(pool.map(trained, networks)))

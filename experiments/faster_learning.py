@@ -8,7 +8,7 @@ The spirals have Lang and Witbrock's 2-5-5-5-1 network with every shortcut, with
 from itertools import combinations
 
 import jbp
-from experiments.lab import Lab, side_by_side, to_learn
+from experiments.lab import Lab, side_by_side
 from experiments.ledger import HAYKIN, Claim, above, mean, median, near, ratio, share, stated
 from jbp import Layer, plots
 
@@ -68,13 +68,13 @@ def run(lab: Lab) -> None:
 
     rules = {"Backprop": jbp.delta(1.7, reduction="sum")} | faster_rules(1.7)
     runs = {name: encode(rule) for name, rule in rules.items()}
-    lab.report(HAMEY, mean(to_learn(encode(rules["Backprop"], 1.1))))
-    lab.report(FAHLMAN, mean(to_learn(runs["Backprop"])))
-    lab.report(RATE_ONE, mean(to_learn(encode(jbp.delta(1, reduction="sum")))))
-    lab.report(CONJUGATE, median(to_learn(runs["Conjugate gradient"])))
-    lab.report(OWN_RATES, ratio(to_learn(runs["Backprop"]), to_learn(runs["Delta-bar-delta"])))
+    lab.report(HAMEY, mean(encode(rules["Backprop"], 1.1).epochs_to_learn))
+    lab.report(FAHLMAN, mean(runs["Backprop"].epochs_to_learn))
+    lab.report(RATE_ONE, mean(encode(jbp.delta(1, reduction="sum")).epochs_to_learn))
+    lab.report(CONJUGATE, median(runs["Conjugate gradient"].epochs_to_learn))
+    lab.report(OWN_RATES, ratio(runs["Backprop"].epochs_to_learn(runs["Delta-bar-delta"])))
     for name, claim in ENCODER.items():
-        lab.report(claim, median(to_learn(runs[name])))
+        lab.report(claim, median(runs[name].epochs_to_learn))
     plots.survival(side_by_side("rule", {name: r.outcomes for name, r in runs.items()}), left)
     left.set(xscale="symlog", xlim=(5, 1000), ylim=(0, 1.5), yticks=[0, 0.5, 1], title="The 10-5-10 encoder")
     left.legend(ncols=2, loc="upper center")
@@ -96,7 +96,7 @@ def run(lab: Lab) -> None:
         for name, rule in rules.items()
     }
     for name, claim in SPIRALS.items():
-        lab.report(claim, median(to_learn(runs[name])))
+        lab.report(claim, median(runs[name].epochs_to_learn))
     for name, claim in SPIRAL_SHARES.items():
         lab.report(claim, share(runs[name].status == "converged"))
     plots.learning_curves(

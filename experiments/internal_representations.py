@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 import jbp
-from experiments.lab import Lab, to_learn
+from experiments.lab import Lab
 from experiments.ledger import (
     COTTRELL,
     RHW,
@@ -111,7 +111,7 @@ def run(lab: Lab) -> None:
     explained = xr.concat(
         [explained_by(abs(bits.inputs - origin).sum(1), hidden) for origin in bits.inputs], "origin"
     )
-    lab.report(PARITY, spread(to_learn(parity)))
+    lab.report(PARITY, spread(parity.epochs_to_learn))
     lab.report(PARITY_SHARE, share(parity.status == "converged"))
     lab.report(COUNTS, median(explained[0]))
     lab.report(COUNTS_FROM, median(explained.max("origin")))
@@ -131,7 +131,7 @@ def run(lab: Lab) -> None:
     relative = {
         times: xr.DataArray(sizes[:, n] / sizes[:, 0], dims="subject") for n, times in enumerate(RATIOS, 1)
     }
-    lab.report(SYMMETRY, spread(to_learn(symmetry)))
+    lab.report(SYMMETRY, spread(symmetry.epochs_to_learn))
     lab.report(SYMMETRY_SHARE, share(symmetry.status == "converged"))
     lab.report(MIRRORED, median(xr.DataArray(cosine, dims="subject")))
     for times, claim in RATIOS.items():

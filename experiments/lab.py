@@ -63,8 +63,3 @@ class Lab:
 def side_by_side(dim: str, values: dict[Any, Any]) -> Any:
     """Results from several runs, along a new dimension."""
     return xr.concat(list(values.values()), dim, join="outer").assign_coords({dim: list(values)})
-
-
-def to_learn(run: jbp.Run) -> xr.DataArray:
-    """Each subject's epochs to criterion, or NaN if it never got there."""
-    return run.epochs.where(run.status == "converged")

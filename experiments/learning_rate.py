@@ -12,7 +12,7 @@ import optax
 import xarray as xr
 
 import jbp
-from experiments.lab import Lab, side_by_side, to_learn
+from experiments.lab import Lab, side_by_side
 from experiments.ledger import HAYKIN, above, mean, near, ratio, share, stated
 from jbp import Sweep, analysis, plots
 
@@ -108,7 +108,7 @@ def rates_and_momentum(lab: Lab, curves: Any, grid: Any) -> None:
     rates, momenta = Sweep([0.1, 0.2, 0.5, 1, 2, 5, 10, 20]), Sweep([0, 0.5, 0.7, 0.9, 0.95])
     rule, stop = jbp.momentum(rates, momenta, reduction="sum"), jbp.within_tolerance(0.4)
     trained = jbp.train(network, patterns, rule, batch_size="all", stop=stop, **lab.size(200, 5000))
-    epochs, errors = to_learn(trained), trained.history["error"].sel(momentum=0, drop=True)
+    epochs, errors = trained.epochs_to_learn, trained.history["error"].sel(momentum=0, drop=True)
     rises = (errors.diff("epoch") > 0).sum("epoch") / errors.count("epoch")
     lab.report(SLOW, ratio(epochs.sel(rate=0.2, momentum=0), epochs.sel(rate=2, momentum=0)))
     lab.report(ACCELERATES, ratio(epochs.sel(rate=0.2, momentum=0), epochs.sel(rate=0.2, momentum=0.9)))
@@ -150,11 +150,13 @@ def on_digits(lab: Lab, units: Any, modes: Any) -> None:
     odd = jbp.mlp([64, 20, 10], hidden=jbp.Tanh(1.7159, 2 / 3), init_range=0.3)
     small, large, stop = Sweep([0.1, 0.3, 1, 3]), Sweep([1, 3, 10, 30]), jbp.error_below(0.02)
     epochs = {
-        "logistic": to_learn(jbp.train(network, digits, jbp.delta(small), stop=stop, **lab.size(100, 60))),
-        "tanh": to_learn(jbp.train(odd, digits, jbp.delta(small), stop=stop, **lab.size(100, 60))),
-        "batch": to_learn(
-            jbp.train(network, digits, jbp.delta(large), batch_size="all", stop=stop, **lab.size(100, 600))
-        ),
+        "logistic": jbp.train(
+            network, digits, jbp.delta(small), stop=stop, **lab.size(100, 60)
+        ).epochs_to_learn,
+        "tanh": jbp.train(odd, digits, jbp.delta(small), stop=stop, **lab.size(100, 60)).epochs_to_learn,
+        "batch": jbp.train(
+            network, digits, jbp.delta(large), batch_size="all", stop=stop, **lab.size(100, 600)
+        ).epochs_to_learn,
     }
     best = {
         name: x.isel(rate=x.fillna(np.inf).median("subject").argmin("rate")) for name, x in epochs.items()
@@ -206,7 +208,7 @@ def on_xor(lab: Lab, ax: Any) -> None:
         for name, s in stops.items()
     }
     early = {name: (r.status == "converged") & (r.score()["accuracy"] < 1) for name, r in runs.items()}
-    lab.report(LONG, ratio(to_learn(runs["gradient below 0.0001"]), to_learn(runs["all four right"])))
+    lab.report(LONG, ratio(runs["gradient below 0.0001"].epochs_to_learn(runs["all four right"])))
     lab.report(PREMATURE, share(early["change below 0.1%"]))
     for (name, trained), marker in zip(runs.items(), "os^Dv", strict=True):
         x, y = analysis.median_interval(trained.epochs).values, analysis.share_interval(early[name]).values

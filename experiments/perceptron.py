@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 import jbp
-from experiments.lab import Lab, to_learn
+from experiments.lab import Lab
 from experiments.ledger import COTTRELL, Claim, above, mean, near, share, stated
 from jbp import analysis, plots
 
@@ -48,7 +48,7 @@ def run(lab: Lab) -> None:
     demonstrate(lab)
     size = lab.size(500, 1000)
     runs = [jbp.train(UNIT, jbp.Patterns(INPUTS, d), RULE, stop=ALL_RIGHT, **size) for d in FUNCTIONS.inputs]
-    epochs = xr.concat(map(to_learn, runs), "function").assign_coords(function=FUNCTIONS.names)
+    epochs = xr.concat([r.epochs_to_learn for r in runs], "function").assign_coords(function=FUNCTIONS.names)
     inseparable = ["0110", "1001"]
     lab.report(SEPARABLE, share(epochs.drop_sel(function=inseparable).notnull().all("function")))
     lab.report(NEVER_XOR, share(epochs.sel(function=inseparable).notnull().any("function")))

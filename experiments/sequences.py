@@ -8,7 +8,7 @@ each, at rates of our own, and are tested on new sequences.
 import numpy as np
 
 import jbp
-from experiments.lab import Lab, to_learn
+from experiments.lab import Lab
 from experiments.ledger import COTTRELL, RHW, Claim, above, below, mean, median, share, stated
 from jbp import Layer, Projection, analysis, plots
 
@@ -52,7 +52,7 @@ def run(lab: Lab) -> None:
         register, jbp.tasks.shift_register(3), rule, batch_size="all", stop=stop, **lab.size(500, 5000)
     )
     lab.report(RECURRENT, share(shifted.status == "converged"))
-    lab.report(SWEEPS, median(to_learn(shifted)))
+    lab.report(SWEEPS, median(shifted.epochs_to_learn))
     plots.survival(shifted.outcomes, survival).set(
         xscale="symlog", xlim=(10, None), title="The shift register"
     )

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 import jbp
-from experiments.lab import Lab, side_by_side, to_learn
+from experiments.lab import Lab, side_by_side
 from experiments.ledger import (
     COTTRELL,
     HAYKIN,
@@ -107,7 +107,7 @@ def run(lab: Lab) -> None:
     shortcuts = jbp.Network(
         layers, [("input", "hidden"), ("hidden", "output"), ("input", "output")], init_range=0.3
     )
-    lab.report(ONE_HIDDEN, spread(to_learn(learn(shortcuts, 0.5, **lab.size(1000, 20_000)))))
+    lab.report(ONE_HIDDEN, spread(learn(shortcuts, 0.5, **lab.size(1000, 20_000)).epochs_to_learn))
     slow = learn(jbp.mlp([2, 2, 1], init_range=0.3), 0.25, **lab.size(1000, 20_000))
     lab.report(RARE, share(slow.status != "converged"))
     usual = learn(jbp.mlp([2, 2, 1], init_range=0.5), 0.5, **lab.size(1000, 20_000))
@@ -122,7 +122,7 @@ def run(lab: Lab) -> None:
 
     small = {"stop": jbp.error_below(0.01), **lab.size(500, 5000)}
     sizes = [2, 32] if lab.quick else [2, 4, 8, 16, 32]
-    by_size = {n: to_learn(learn(jbp.mlp([2, n, 1], init_range=0.3), 0.25, **small)) for n in sizes}
+    by_size = {n: learn(jbp.mlp([2, n, 1], init_range=0.3), 0.25, **small).epochs_to_learn for n in sizes}
     for hidden, claim in BY_HIDDEN.items():
         lab.report(claim, median(by_size[hidden]))
 
@@ -190,7 +190,7 @@ def initial_conditions(lab: Lab, starts: Any, basin: Any) -> None:
     )
     weights = plane(jbp.initial_weights(network), grid)
     mapped = learn(network, 3.25, 0.5, stop=RIGHT_SIDE, subjects=len(grid) ** 2, epochs=200, weights=weights)
-    epochs = to_learn(mapped).values.reshape(len(grid), -1)
+    epochs = mapped.epochs_to_learn.values.reshape(len(grid), -1)
     plots.heat_map(on_plane(epochs, grid, "epochs (grey: over 200)"), basin).set_title("Initial conditions")
     boxes = [np.isnan(epochs).reshape(len(grid) // n, n, -1, n).mean((1, 3)) for n in (2, 4, 8)]
     # A line crosses a box of n points a side between two of them with chance 1 - 1 / n.

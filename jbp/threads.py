@@ -7,6 +7,9 @@ from typing import Any
 
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any], workers: int = 4) -> Iterator[Any]:
     """`map`, in order. After an error or Ctrl-C, items not yet begun are dropped."""
+    if len(items := list(items)) < 2:  # starting a thread would cost more than a small job
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(workers)
     try:
         yield from pool.map(function, items)

@@ -4,6 +4,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from docs import api
+
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -50,3 +52,7 @@ def test_the_tutorial_is_the_script_and_finds_what_it_says(run_page):
 def test_links_lead_somewhere(name):
     links = re.findall(r"\]\((?!http)([^)#]+)", PAGES[name].read_text(encoding="utf-8"))
     assert [link for link in links if not (PAGES[name].parent / link).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    assert api.page() == PAGES["api.md"].read_text(encoding="utf-8"), "run python -m docs.api"

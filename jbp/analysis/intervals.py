@@ -79,8 +79,8 @@ def paired_comparison(first: xr.DataArray, second: xr.DataArray, confidence: flo
 
     - "difference": the mean of first - second, with its interval, and "p": the paired t test's.
     - "first_higher": the share of subjects for whom the first is higher, ties counting half, and "p_sign":
-      the sign test's. Here NaN counts as higher than any number, so that these two hold for epochs to
-      criterion, `run.epochs.where(run.status == "converged")`, where the mean is NaN if any are censored.
+      the sign test's. Here NaN counts as higher than any number, so that these two hold for
+      `run.epochs_to_learn`, where the mean is NaN if any are censored.
     """
     if set(first["subject"].values) != set(second["subject"].values):
         raise ValueError("A paired comparison needs the same subjects in both conditions.")

@@ -57,7 +57,7 @@ def merge(
         run = jbp.merge(files)
         merged.check_expected(run, subjects, seed)
         out.mkdir(parents=True, exist_ok=True)
-        run.save(out / MERGED)
+        run.save(out / MERGED, coding=merged.coding(files))
         report = merged.report(run, files, out / MERGED)
         _write_summary(report, out)
         typer.echo(json.dumps(report) if as_json else merged.as_text(run, report))

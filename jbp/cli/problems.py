@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from jbp.learning.stopping import Criterion
     from jbp.network.layers import InitRange
 
-    Builder = Callable[[Sequence[int], InitRange], jbp.Network]
-
+Builder = Callable[[Sequence[int], "InitRange"], "jbp.Network"]
 TOLERANCE = 0.1  # a task is learned when every output is this close to its target
 
 

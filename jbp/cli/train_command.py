@@ -35,7 +35,7 @@ def train(
     ],
     subjects: Subjects = 100,
     seed: Seed = 0,
-    size: Annotated[int | None, Option(help=f"The number of inputs, for {' and '.join(SIZED)}.")] = None,
+    size: Annotated[int | None, Option(help=f"The number of inputs, for {', '.join(SIZED)}.")] = None,
     format: reading.Format = None,
     hidden: Annotated[
         list[str] | None, Option(metavar="N", help="Hidden units: 12, or 12,6 for two layers, or 0 for none.")
@@ -129,7 +129,7 @@ def _check_testing(holdout: float, folds: int | None, test: Path | None, group: 
 
 def _problem(source: str, size: int | None, format: Any, options: dict[str, Any]) -> Problem:
     if size is not None and source not in SIZED:
-        raise ValueError(f"--size is for {' and '.join(SIZED)} only.")
+        raise ValueError(f"--size is for {', '.join(SIZED)} only.")
     if source in TASKS:
         if options:
             raise ValueError(

@@ -40,10 +40,10 @@ class Update(NamedTuple):
         step = 2 ** max(0, even.bit_length() - 4)
         return step * math.ceil(even / step)
 
-    def layout(self, tile: int) -> Literal["subjects", "units", "patterns"]:
+    def layout(self, tile: int) -> Literal["subjects", "units", "matrices"]:
         """Tiny layers and small batches are multiplied and summed, which fuses with the work around it."""
         if self.products >= LEAST_REUSE * self.floats / 2:
-            return "patterns"
+            return "matrices"
         return "subjects" if tile >= FEWEST_LANES else "units"
 
     def nanoseconds(self, tile: int) -> float:

@@ -99,6 +99,10 @@ def multiply_and_sum(specification: str, a: Array, b: Array) -> Array:
     return reduce(jnp.add, [jnp.sum(a[part] * b[part], 0) for part in parts])
 
 
+def total(terms: Array) -> Array:
+    return _striped_sum(terms) if terms.shape[-1] >= 4 * STRIPE else terms.sum(-1)
+
+
 def _striped_sum(terms: Array) -> Array:
     """A sum along memory, as several running totals. LLVM may not reorder a single total to vectorise it."""
     length = terms.shape[-1]

@@ -85,7 +85,11 @@ def _beginners(
     protocol: Protocol, design: Design, params: Arrays, intact: Arrays, state: Any = None
 ) -> Subject:
     def full(value: float, dtype: Any, shape: tuple[int, ...] = ()) -> Any:
-        return np.full((design.members, *shape), value, dtype)
+        return (
+            np.full((design.members, *shape), value, dtype)
+            if value
+            else np.zeros((design.members, *shape), dtype)
+        )
 
     params = {name: np.where(intact[name], w, 0) if name in intact else w for name, w in params.items()}
     if state is None:  # only its shapes are needed here: the loop fills it in as a subject begins

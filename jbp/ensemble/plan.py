@@ -5,31 +5,25 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jbp.ensemble import accelerator, cpu
+from jbp.ensemble import accelerator, costs, cpu
+from jbp.ensemble.costs import Layout
 from jbp.ensemble.devices import Devices, local_devices, platform, sharded
 from jbp.ensemble.trailing import Arithmetic, map_last
 from jbp.network.connections import einsum
 from jbp.network.graph import Network
 
-Layout = Literal["subjects", "units", "patterns"]
-
-# A tile's working set should stay in one core's L2 cache; a library's products need only a subject's to.
-CACHE_FLOATS = {"subjects": 2**16, "units": 2**16, "patterns": 2**19}
-CPU_FLOATS = 2**25  # all that one tile holds, patterns included
 NANOSECONDS_PER_CALL = 3e8  # short enough for progress and Ctrl-C to be prompt
-CALL_NANOSECONDS = 7e5  # Python's share of each call
-TYPICAL_UPDATES = 1000  # stands in for the length of the run, so that the epochs never change the plan
 MOST_EPOCHS_PER_CALL = 512  # rows of history that a call returns
-FEWEST_LANES = 32  # LLVM unrolls a shorter loop instead of vectorising it
+STRAGGLERS, FEWEST_PLANNED = 8, 128  # where subjects can stop, tiles must suit the slowest eighth too
 PICKED_BY_SELECT = 16  # in a table this short, testing every row beats a gather, which is not vectorised
 
-LOOPS = Arithmetic(cpu.multiply_and_sum, cpu.stored)
+LOOPS = Arithmetic(cpu.multiply_and_sum, cpu.stored, cpu.total)
 FUSED = Arithmetic(accelerator.fused_product, lambda x: x)
 MATRICES = Arithmetic(einsum, lambda x: x)
 
@@ -39,8 +33,9 @@ class Plan:
     """`layout` says which axis is innermost in memory, and so fills the vector lanes.
 
     - "subjects": for tiny layers. Products are plain loops, and the whole of training is one kernel.
-    - "units": for larger layers that learn from a pattern or two at a time. Also one kernel.
-    - "patterns": for batches. Products are a library's matrix multiplications.
+    - "units": for larger layers that learn from a few patterns at a time. Also one kernel.
+    - "patterns": for large batches. Products are a library's matrix multiplications.
+    - "matrices": the same with the units innermost, for layers that are larger than the batch.
 
     An accelerator has the same layouts, but never one kernel.
     """
@@ -59,7 +54,7 @@ class Plan:
 
     @property
     def one_kernel(self) -> bool:
-        return self.on_cpu and self.layout != "patterns"
+        return self.on_cpu and self.layout in ("subjects", "units")
 
     @property
     def epochs_per_call(self) -> int:
@@ -93,7 +88,7 @@ class Plan:
 
     def across(self, function: Callable[[Any], Any], batch: Any) -> Any:
         """Apply a function of patterns to a batch, whose patterns are on the first axis."""
-        if self.layout != "patterns" or not self.on_cpu:
+        if self.layout != "patterns":
             return function(batch)
         turned = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), batch)
         results = map_last(lambda _, pattern: function(pattern), MATRICES, (), turned)
@@ -110,62 +105,32 @@ class Plan:
         return jax.lax.optimization_barrier(picked)
 
 
-class Cost(NamedTuple):
-    """Nanoseconds of one core for one weight update, fitted to timings of randomly drawn networks."""
-
-    tile: float  # for each projection, shared by a tile
-    projection: float  # the rest are for each subject
-    weight: float
-    product: float  # the rest are for each pattern of the batch too
-    unit: float
-    gathered: float
-
-
-COSTS: dict[Layout, Cost] = {
-    "subjects": Cost(tile=200, projection=2, weight=0.15, product=0.33, unit=0.8, gathered=0.35),
-    "units": Cost(tile=30, projection=120, weight=0.4, product=0.2, unit=2.3, gathered=0.3),
-    "patterns": Cost(tile=2000, projection=20, weight=1.1, product=0.11, unit=4.3, gathered=0.55),
-}
-
-
-def choose_plan(network: Network, members: int, batch: int, patterns: int, held: int, steps: int = 1) -> Plan:
+def choose_plan(
+    network: Network,
+    members: int,
+    batch: int,
+    patterns: int,
+    held: int,
+    steps: int = 1,
+    dwindling: bool = False,
+) -> Plan:
     """The cheapest plan for `members` networks that take `batch` of their `patterns` at a time.
 
-    `held` counts the numbers that each must hold besides weights and one batch's activity, and `steps` the
-    time steps in a pattern.
+    `held` counts the numbers that each must hold besides weights and one batch's activity, `steps` the time
+    steps in a pattern, and `dwindling` says whether members will stop along the way.
     """
-    weights = network.weight_count
-    products = sum(p.connection.products for p in network.projections)
-    working_set = 2 * weights + 2 * batch * steps * sum(layer.size for layer in network.layers)
-    devices = local_devices()[:members]
+    working_set = 2 * network.weight_count + 2 * batch * steps * sum(layer.size for layer in network.layers)
+    devices, updates = local_devices()[:members], math.ceil(patterns / batch)
     members = math.ceil(members / len(devices))  # from here on, the plan is for one device
     if platform() != "cpu":
-        update = accelerator.Update.of(network, batch, steps, working_set)
-        return _accelerator_plan(update, math.ceil(patterns / batch), members, held, devices)
-    fits = CPU_FLOATS // (working_set + held)
-    # Powers of two, so that ensembles of similar size share their compiled code.
-    tiles = [2**n for n in range(max(1, min(fits, 2 * members - 1)).bit_length())]
-
-    def update_time(layout: Layout, tile: int) -> float:
-        cost, projections = COSTS[layout], len(network.projections)
-        units = sum(layer.size for layer in network.computing)
-        gathered = sum(layer.size for layer in network.inputs + network.outputs)
-        per_pattern = cost.product * products + cost.unit * units + cost.gathered * gathered
-        per_subject = cost.weight * weights + steps * (cost.projection * projections + batch * per_pattern)
-        # Each doubling past the cache slows a tile by about a fifth.
-        spill = 1 + max(0, math.log2(tile * working_set / CACHE_FLOATS[layout])) / 5
-        return cost.tile * projections * steps + tile * per_subject * spill
-
-    def run_time(option: tuple[Layout, int]) -> float:
-        calls = math.ceil(members / option[1] / workers)
-        return calls * (update_time(*option) * TYPICAL_UPDATES + CALL_NANOSECONDS)
-
+        on_device = accelerator.Update.of(network, batch, steps, working_set)
+        return _accelerator_plan(on_device, updates, members, held, devices)
+    if dwindling:
+        members = min(members, max(FEWEST_PLANNED, members // STRAGGLERS))
+    update = costs.Update(network, batch, steps, working_set, gathers=updates > 1)
     workers = math.ceil(_cores() / len(devices))
-    options: list[tuple[Layout, int]] = [("patterns", tile) for tile in tiles]
-    options += [("subjects", tile) for tile in [FEWEST_LANES, *tiles] if FEWEST_LANES <= tile <= fits]
-    options += [("units", tile) for tile in tiles if batch <= 2]
-    layout, tile = min(options, key=run_time)
-    epochs = NANOSECONDS_PER_CALL / (update_time(layout, tile) * math.ceil(patterns / batch))
+    layout, tile = update.cheapest(members, workers, held)
+    epochs = NANOSECONDS_PER_CALL / (update.nanoseconds(layout, tile) * updates)
     return Plan(layout, tile, workers, max(1, int(epochs)), devices)
 
 

@@ -21,7 +21,7 @@ from jbp.ensemble.loop import compiled_epochs
 from jbp.ensemble.plan import choose_plan
 from jbp.ensemble.probe import prober
 from jbp.ensemble.state import Sets, Status
-from jbp.ensemble.tiles import compile_for, for_tiles, put, take
+from jbp.ensemble.tiles import as_slice, compile_for, for_tiles, put, take
 
 SHORTEST_ROUND = 1 / 32  # of a full-length call; shorter rounds would spend more on packing than they saved
 CALLS_PER_ROUND = 16  # full-length calls for each worker: a few seconds at most
@@ -43,7 +43,11 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
 
     def arguments(length: int, tile: np.ndarray) -> tuple[Any, Any]:
         by_cell, by_subject = take(settings, design.cell_of(tile)), take(own, design.subject_of(tile))
-        return (shared, np.int32(length)), (by_cell, by_subject, *take((cohort.traits, subjects), tile))
+        return (shared, np.int32(length)), (
+            by_cell,
+            by_subject,
+            *take((cohort.traits, subjects), as_slice(tile)),
+        )
 
     def train_round(running: np.ndarray, length: int) -> dict[str, Any]:
         curves = {name: np.empty((length, len(running)), subjects.error.dtype) for name in protocol.curves}
@@ -90,7 +94,7 @@ def _structure(cohort: Cohort, sets: Sets, hosts: Hosts) -> Structure:
     held = 2 * training.length + sum(part.own_size for part in sets if part)
     held += sum(2 * units * part.length * part.steps for part in whole_passes)
     members = hosts.largest_share(cohort.design.members)
-    plan = choose_plan(network, members, batch, training.length, held, training.steps)
+    plan = choose_plan(network, members, batch, training.length, held, training.steps, bool(protocol.stop))
     return Structure(network.structure, batch, protocol.shuffle, protocol.frozen_weights, plan)
 
 

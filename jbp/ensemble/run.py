@@ -89,6 +89,11 @@ class Run:
         """The epoch in which each subject converged, diverged or reached the limit."""
         return self.outcomes["epochs"]
 
+    @property
+    def epochs_to_learn(self) -> xr.DataArray:
+        """The epoch in which each subject converged, or NaN, which medians and comparisons rank last."""
+        return self.epochs.where(self.status == "converged")
+
     @cached_property
     def weights(self) -> xr.Dataset:
         """The weights by name, as (subject, to_<layer>, from_<layer>). NaN if divergence lost them."""

@@ -43,8 +43,8 @@ def compile_for(plan: Plan, function: Any, arguments: Callable[[np.ndarray], tup
     return function.lower(*arguments(np.zeros(plan.width, int))).compile()
 
 
-def take(tree: Any, index: np.ndarray) -> Any:
-    return jax.tree.map(lambda x: x[index], tree)
+def take(tree: Any, index: np.ndarray | slice) -> Any:
+    return jax.tree.map(lambda x: x[index] if isinstance(index, slice) else x.take(index, 0), tree)
 
 
 def put(tree: Any, members: np.ndarray, tile: Any) -> None:
@@ -56,4 +56,5 @@ def put(tree: Any, members: np.ndarray, tile: Any) -> None:
 def as_slice(ascending: np.ndarray) -> np.ndarray | slice:
     """Consecutive members as a slice, which NumPy copies many times faster."""
     first, last = ascending[0], ascending[-1]
-    return slice(first, last + 1) if last - first + 1 == len(ascending) else ascending
+    padded = len(ascending) > 1 and ascending[-2] == last
+    return slice(first, last + 1) if last - first + 1 == len(ascending) and not padded else ascending

@@ -21,6 +21,7 @@ from jaxtyping import Array
 class Arithmetic(NamedTuple):
     contract: Callable[[str, Array, Array], Array]  # an einsum of two arrays
     store: Callable[[Array], Array]  # applied to a value whose every element is about to be used many times
+    total: Callable[[Array], Array] | None = None  # a sum along the last axis, where no lanes are
 
 
 BROADCASTING = {
@@ -97,6 +98,10 @@ class _Replay:
             return [self.stored(x) for x in operands]
         if name == "dot_general":
             return [self.arithmetic.contract(_specification(equation, mapped), *map(self.stored, operands))]
+        if name == "reduce_sum" and not lanes and self.arithmetic.total and (kept := _leading(equation)):
+            return [
+                self.arithmetic.total(operands[0].reshape(*kept, -1)).reshape(_shape(equation.outvars[0]))
+            ]
         if name == "scan":
             return self.scan(equation, operands, lanes)
         if name == "while" and lanes:
@@ -179,6 +184,13 @@ def _select(equation: JaxprEqn, which: Array, choices: list[list[Any]], lanes: l
         )
         for shape, *options in zip(shapes, *choices, strict=True)
     ]
+
+
+def _leading(total: JaxprEqn) -> tuple[int, ...] | None:
+    """The size of what a sum keeps, if it runs over the last axes of an array of floats."""
+    axes, [terms] = total.params["axes"], total.invars
+    last = sorted(axes) == list(range(terms.aval.ndim - len(axes), terms.aval.ndim))
+    return (math.prod(_shape(total.outvars[0])),) if last and terms.aval.dtype.kind == "f" else None
 
 
 def _specification(equation: JaxprEqn, mapped: list[bool]) -> str:

@@ -76,12 +76,13 @@ class Model:
             )
             return (
                 trace,
-                {j: _weighted(one, scale * delta[j]) for j in delta},
+                {j: _weighted(one, delta[j]) for j in delta},
                 self.errors(params, trace, one),
             )
 
         trace, delta, errors = self.across(both_passes, batch)
-        return errors.sum(), self.plastic(self.signal.gradients(self.network, params, trace, delta))
+        gradients = self.signal.gradients(self.network, params, trace, delta)
+        return errors.sum(), self.plastic(optax.tree.scale(scale, gradients))
 
     def plastic(self, changes: Params) -> Params:
         """The changes, less those to frozen and missing weights."""

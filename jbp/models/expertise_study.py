@@ -179,7 +179,7 @@ def _condition(
             kind: hidden[:, gallery.categories == kind].var("pattern").mean("unit") for kind in gallery.kinds
         }
         measured = {
-            "epochs": run.epochs.where(run.status == "converged", np.inf),
+            "epochs": run.epochs_to_learn.fillna(np.inf),
             "hidden_variance": spread.pop(novel),
             "known_variance": sum(spread.values()) / len(spread),
             "accuracy": earlier.recorded("accuracy").sel(epoch=practice, drop=True),

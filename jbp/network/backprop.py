@@ -115,8 +115,7 @@ def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
             y = (trace.context if p.delay else trace.sent)[p.source]
             gradients[p.weights] = gradients.get(p.weights, 0) - layer.dt * p.connection.correlate(delta_j, y)
         if layer.bias:
-            by_unit = delta_j.sum(axis=range(delta_j.ndim - 1))
-            gradients[layer.bias_name] = -layer.dt * by_unit.reshape(layer.shape[0], -1).sum(axis=1)
+            gradients[layer.bias_name] = -layer.dt * delta_j.T.reshape(layer.shape[0], -1).sum(axis=1)
     return gradients
 
 

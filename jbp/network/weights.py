@@ -13,8 +13,10 @@ from jbp.network.backprop import Params
 from jbp.network.graph import Network
 from jbp.seeds import Stream, thinned, uniform
 from jbp.settings import Sweep, check_count
+from jbp.threads import in_threads
 
 ByCell = Mapping[str, np.ndarray]  # for each name, a number for each cell of a sweep
+BLOCK = 2**17  # weights drawn at a time, which stay in the cache
 
 
 def initial_weights(network: Network, *, seed: int = 0, subject: int = 0) -> Params:
@@ -34,11 +36,20 @@ def draw_weights(
 ) -> dict[str, np.ndarray]:
     """Weights from U(-r, r) for these subjects in each cell in turn. The cells differ only in r."""
     ends = list(accumulate(map(math.prod, network.shapes.values())))
-    draws = np.split(2 * uniform(seed, Stream.WEIGHTS, subjects, ends[-1], label) - 1, ends[:-1], axis=1)
     weights = {
-        name: np.multiply.outer(ranges[name], part).reshape(-1, *shape)
-        for (name, shape), part in zip(network.shapes.items(), draws, strict=True)
+        name: np.empty((len(ranges[name]), len(subjects), *shape), ranges[name].dtype)
+        for name, shape in network.shapes.items()
     }
+
+    def fill(start: int) -> None:
+        block = slice(start, start + step)
+        draws = 2 * uniform(seed, Stream.WEIGHTS, subjects[block], ends[-1], label) - 1
+        for (name, w), part in zip(weights.items(), np.split(draws, ends[:-1], axis=1), strict=True):
+            np.multiply.outer(ranges[name], part.reshape(-1, *w.shape[2:]), out=w[:, block])
+
+    step = max(1, BLOCK // ends[-1])
+    list(in_threads(fill, range(0, len(subjects), step)))
+    weights = {name: w.reshape(-1, *w.shape[2:]) for name, w in weights.items()}
     return weights | {name: p.connection.start(weights[name]) for name, p in network.owners.items()}
 
 

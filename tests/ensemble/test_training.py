@@ -9,7 +9,7 @@ from jbp.seeds import Stream, draw, keys, shuffle
 from tests.oracles import assert_trees_close, numpy_training, random_patterns
 
 XOR, TINY, RULE = jbp.tasks.xor(), jbp.mlp([2, 2, 1]), jbp.momentum(0.3, 0.9)
-LAYOUTS = ["subjects", "units", "patterns"]
+LAYOUTS = ["subjects", "units", "patterns", "matrices"]
 
 
 def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, weights=None):

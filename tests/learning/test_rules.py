@@ -46,7 +46,7 @@ def test_rules_follow_the_equations_with_a_ragged_last_batch(rule, rate, momentu
     np.testing.assert_allclose(run.history["error"][0], errors, rtol=1e-10)
 
 
-@pytest.mark.parametrize("layout", ["subjects", "units", "patterns"])
+@pytest.mark.parametrize("layout", ["subjects", "units", "patterns", "matrices"])
 @pytest.mark.parametrize(
     ("rule", "reference"),
     [

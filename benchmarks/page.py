@@ -1,0 +1,80 @@
+"""The benchmark's tables and figure."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from benchmarks.measure import SIDES
+from benchmarks.workloads import WORKLOADS
+from jbp.plots import COLOURS
+
+Row = dict[str, Any]
+JAX_SIDES = [side for side in SIDES if SIDES[side].package == "jax"]
+
+
+def by_workload(rows: list[Row], jax: str) -> dict[str, dict[str, Row]]:
+    """Each workload's sides, with those on JAX in this version."""
+    found: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        if row["side"] not in JAX_SIDES or row["version"] == jax:
+            found.setdefault(row["workload"], {})[row["side"]] = row
+    return found
+
+
+def tables(rows: list[Row]) -> str:
+    def speed(row: Row, ours: Row) -> str:
+        if row is ours:
+            return f"{row['seconds']:.3f} s"
+        times = row["seconds"] / ours["seconds"]
+        return f"{times:,.{0 if times > 20 else 1}f}×" + " †" * (not row["alike"])
+
+    def waiting(row: Row, _: Row) -> str:
+        return f"{row['first']:,.1f} s, {row['megabytes']} MB"
+
+    versions = list(dict.fromkeys(row["version"] for row in rows if row["side"] == "jbp"))
+    parts = []
+    for title, cell in [
+        ("jbp's time, and how many times as long each peer takes", speed),
+        ("First call and peak memory", waiting),
+    ]:
+        for n, jax in enumerate(versions):
+            sides = JAX_SIDES if n else [side for side in SIDES if any(row["side"] == side for row in rows)]
+            parts.append(f"**{title}, with JAX {jax}**\n\n{_table(by_workload(rows, jax), sides, cell)}")
+    return "\n\n".join(parts)
+
+
+def publish(rows: list[Row], root: Path) -> None:
+    path = root / "docs" / "performance.md"
+    between = r"(?<=<!-- tables -->\n).*(?=\n<!-- end -->)"
+    text = re.sub(between, lambda _: tables(rows), path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    path.write_text(text, encoding="utf-8")
+
+    found, figure = by_workload(rows, rows[0]["version"]), Figure((8, 4.4), layout="constrained")
+    ax = figure.subplots()
+    for side, colour, marker in zip(list(SIDES)[1:], COLOURS, "os^Dv", strict=False):
+        places = [
+            (own[side]["seconds"] / own["jbp"]["seconds"], n)
+            for n, own in enumerate(found.values())
+            if side in own
+        ]
+        ax.scatter([x for x, _ in places], [y for _, y in places], color=colour, marker=marker, label=side)
+    ax.axvline(1, color="k")
+    ax.set(xscale="log", xlabel=f"the peer's time over jbp's, with JAX {rows[0]['version']}", axisbelow=True)
+    ax.set_yticks(range(len(WORKLOADS)), WORKLOADS)
+    ax.xaxis.set_major_formatter("{x:,.0f}×")
+    ax.invert_yaxis()
+    ax.grid(color="0.9")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="lower right")
+    figure.savefig(root / "figures" / "speed.png", dpi=110)
+
+
+def _table(found: dict[str, dict[str, Row]], sides: list[str], cell: Callable[[Row, Row], str]) -> str:
+    lines = [["Workload", *sides], ["---"] * (1 + len(sides))]
+    lines += [
+        [name, *(cell(own[s], own["jbp"]) if s in own else "" for s in sides)] for name, own in found.items()
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,0 +1,115 @@
+"""What a user waits for, from a cold process, and how that grows: `python -m benchmarks.waiting`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import jbp
+from benchmarks import ours
+from benchmarks.measure import megabytes, timed
+from benchmarks.workloads import WORKLOADS
+from jbp import analysis
+
+# What `jbp train xor` prints, from the recipe: each subject stops at a criterion, and the medians follow.
+RECIPE = """
+import numpy as np
+from benchmarks import recipe, workloads
+work = workloads.WORKLOADS["to-criterion"]._replace(epochs=500)
+epochs = recipe.run(work, *work.data(), 0)
+print(np.mean(epochs < 500), np.median(epochs))
+"""
+MILLION = """
+import jbp
+jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum(), subjects=10**6, epochs=500).summary()
+"""
+COMMANDS = {  # the usual subjects
+    "train xor": 10_000, "train digits --holdout 0.2": 100, "expressions": 50, "megamix --actor R01": 50,
+    "holons": 10, "expertise --novel greeble": 50,
+}  # fmt: skip
+
+
+def cold(*arguments: Any) -> tuple[float, int]:
+    """The seconds and peak megabytes of a new Python."""
+    began = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"{arguments} failed.")
+    return time.perf_counter() - began, megabytes(usage)
+
+
+def show(name: str, *results: tuple[float, int]) -> None:
+    print(
+        f"| {name} | {' | '.join(f'{seconds:.1f} s, {memory:,} MB' for seconds, memory in results)} |",
+        flush=True,
+    )
+
+
+def analyses(subjects: int, folder: Path) -> dict[str, float]:
+    """On a recorded 8-3-8 encoder."""
+    record, network = jbp.Record("hidden", every=20), jbp.mlp([8, 3, 8])
+    run = jbp.train(
+        network, jbp.tasks.encoder(8), jbp.momentum(), subjects=subjects, epochs=200, record=record
+    )
+    hidden, errors = run.recorded("hidden"), run.history["error"]
+    matrices = analysis.dissimilarities(hidden)
+    calls = {
+        "summary": run.summary,
+        "score": run.score,
+        "lesion": partial(run.lesion, {"hidden": 0.3}),
+        "save and load": lambda: run.save(folder / "run.nc") or jbp.load(folder / "run.nc"),
+        "curve_quantiles": partial(analysis.curve_quantiles, errors),
+        "bootstrap_interval": partial(analysis.bootstrap_interval, errors[:, -1]),
+        "dissimilarities": partial(analysis.dissimilarities, hidden),
+        "compare_dissimilarities": partial(
+            analysis.compare_dissimilarities, matrices, matrices[0, -1].values
+        ),
+        "cluster": partial(analysis.cluster, matrices[:, -1]),
+        "mds": partial(analysis.mds, matrices[:, -1]),
+        "pca_trajectories": partial(analysis.pca_trajectories, hidden),
+    }
+    return {
+        name: timed(lambda _, call=call: (call(), np.zeros(2))[1], 1)["seconds"]
+        for name, call in calls.items()
+    }
+
+
+def main() -> None:
+    command = "-m", "jbp", "train", "xor", "--subjects", 10_000, "--epochs", 500
+    pairs = [(cold(*command), cold("-c", RECIPE)) for _ in range(3)]
+    show("xor for 500 epochs: the command, and the recipe", *map(min, zip(*pairs, strict=True)))
+    show("jbp --help", cold("-m", "jbp", "--help"))
+    show("a million xor subjects, 500 epochs", cold("-c", MILLION))
+    show("jbp train xor --subjects 1000000", cold("-m", "jbp", "train", "xor", "--subjects", 10**6))
+
+    for name in ("xor", "encoder", "digits-minibatch"):
+        usual = WORKLOADS[name]
+        works = [
+            usual,
+            *(usual._replace(**{x: 10 * getattr(usual, x)}) for x in ("subjects", "epochs", "patterns")),
+        ]
+        first, *larger = (timed(partial(ours.run, work, *work.data()), 3)["seconds"] for work in works)
+        growth = " | ".join(f"{seconds / first:.1f}×" for seconds in larger)
+        print(f"| {name}, with ten times the subjects, epochs and patterns | {growth} |")
+
+    with tempfile.TemporaryDirectory() as folder:
+        for words, subjects in COMMANDS.items():
+            options = [("--subjects", n * subjects, "--out", folder, "--overwrite") for n in (1, 10)]
+            show(
+                f"`jbp {words}`, {subjects:,} subjects",
+                *(cold("-m", "jbp", *words.split(), *x) for x in options),
+            )
+        usual, larger = (analyses(subjects, Path(folder)) for subjects in (1000, 10_000))
+    for name, seconds in usual.items():
+        print(f"| {name} | {seconds:.3f} s | {larger[name]:.3f} s |")
+
+
+if __name__ == "__main__":
+    main()
