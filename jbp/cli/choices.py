@@ -67,6 +67,7 @@ class Choices:
             if self.tolerance is None
             else (jbp.within_tolerance(self.tolerance),),
             "standardise": problem.standardise,
+            "noise": problem.noise,
         }
 
     def _rule(self, problem: Problem) -> Rule:

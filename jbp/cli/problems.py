@@ -45,6 +45,7 @@ class Problem:
     batch_size: int | Literal["all"] = 1
     stop: Sequence[Criterion] = field(default_factory=lambda: [jbp.within_tolerance(TOLERANCE)])
     standardise: Sequence[str] = ()
+    noise: Mapping[str, float] = field(default_factory=dict)
     test: jbp.Patterns | None = None
     classes: np.ndarray | None = None
     groups: np.ndarray | None = None

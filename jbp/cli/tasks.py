@@ -65,22 +65,24 @@ def t_and_c() -> Problem:
 
 
 def family_trees() -> Problem:
-    """Logistic outputs, so that a case is right only if every one is."""
+    """As in the ledger, at one rate. Where a case has two answers, the softmax is to share itself between them."""
     trees = jbp.tasks.family_trees()
 
     def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:
         codes = [jbp.Layer(f"{name} code", 6, "tanh") for name in ("person", "relation")]
         later = [jbp.Layer(f"hidden{n}", size, "tanh") for n, size in enumerate(hidden, 1)]
-        later.append(jbp.Layer("answer", trees.people, loss="cross-entropy"))
+        later.append(jbp.Layer("answer", trees.people, "softmax", loss="cross-entropy"))
         inputs = [jbp.Layer("person", trees.people), jbp.Layer("relation", trees.relations)]
         links = [*zip(inputs, codes, strict=True), *((code, later[0]) for code in codes), *pairwise(later)]
         return jbp.Network(
             inputs + codes + later, [(a.name, b.name) for a, b in links], init_range=init_range
         )
 
-    settings = {"rate": 0.02, "decay": 0.0005}
+    answers: Any = trees.patterns.targets
+    shared = jbp.Patterns(trees.patterns.inputs, answers / answers.sum(1, keepdims=True))
+    noise, settings = {"person code": 0.25, "relation code": 0.25}, {"rate": 0.01, "decay": 0.003}
     return Problem(
-        trees.patterns, network, [12, 6], 2000, rule="adam", settings=settings, batch_size="all", stop=()
+        shared, network, [12, 6], 4000, rule="adam", settings=settings, batch_size="all", stop=(), noise=noise
     )
 
 

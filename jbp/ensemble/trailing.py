@@ -187,10 +187,9 @@ def _select(equation: JaxprEqn, which: Array, choices: list[list[Any]], lanes: l
 
 
 def _leading(total: JaxprEqn) -> tuple[int, ...] | None:
-    """The size of what a sum keeps, if it runs over the last axes of an array of floats."""
-    axes, [terms] = total.params["axes"], total.invars
-    last = sorted(axes) == list(range(terms.aval.ndim - len(axes), terms.aval.ndim))
-    return (math.prod(_shape(total.outvars[0])),) if last and terms.aval.dtype.kind == "f" else None
+    """The size of what a sum keeps, if it runs over the last axes."""
+    kept = _shape(total.outvars[0])
+    return (math.prod(kept),) if min(total.params["axes"], default=0) >= len(kept) else None
 
 
 def _specification(equation: JaxprEqn, mapped: list[bool]) -> str:

@@ -115,3 +115,15 @@ def test_results_are_written_even_if_every_subject_diverges(tmp_path):
     np.savetxt(tmp_path / "t.csv", np.random.default_rng(0).normal(size=(200, 3)), delimiter=",")
     result = report(tmp_path / "t.csv", "--rate", 1e30, "--subjects", 2, "--epochs", 3, "--out", tmp_path)
     assert result["status"]["diverged"] == 2 and (tmp_path / "learning_curves.png").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "epochs", "least"),
+    [("symmetry", 5000, 0.9), ("t-and-c", 200, 0.9), ("family-trees", 1500, 0.8), ("two-spirals", 1500, 0.85),
+     ("two-gaussians", 10, 0.75), ("digits", 5, 0.85), ("shift-register", 500, 0.8), ("temporal-xor", 200, 0.55),
+     ("letters", 50, 0.7)],
+)  # fmt: skip
+def test_each_classic_task_is_learned(task, epochs, least):
+    result = CliRunner().invoke(app, ["train", task, "--subjects", "8", "--epochs", str(epochs), "--json"])
+    assert json.loads(result.stdout)["train_accuracy"] > least
