@@ -33,8 +33,8 @@ def compare(workload: str, pythons: list[str]) -> list[page.Row]:
             if (row := measured(python, side, workload)) is None:
                 continue
             same = alike(row, row.pop("ours", rows[0] if rows else row))
-            rounded = {name: float(f"{x:.4g}") if isinstance(x, float) else x for name, x in row.items()}
-            rows.append({"workload": workload, "side": side, "alike": same, **rounded})
+            times = {name: float(f"{row[name]:.4g}") for name in ("first", "seconds")}
+            rows.append({"workload": workload, "side": side, "alike": same} | row | times)
             note = "" if same else ", with another error"
             print(f"{workload:18}{side:14}{row['version']:12}{row['seconds']:9.3f} s{note}", flush=True)
             if SIDES[side].package != "jax":

@@ -49,15 +49,15 @@ def timed(call: Callable[[int], np.ndarray], repeats: int = REPEATS) -> dict[str
         seconds.append(time.perf_counter() - began)
         results.append(result.astype(float))
     pooled = np.concatenate(results)
-    outcome = {"mean": pooled.mean(), "standard_error": pooled.std(ddof=1) / len(pooled) ** 0.5}
+    outcome = {"mean": pooled.mean(), "deviation": pooled.std(ddof=1), "subjects": len(pooled)}
     return {"first": seconds[0], "seconds": statistics.median(seconds[1:]), **outcome}
 
 
 def alike(theirs: dict[str, Any], ours: dict[str, Any]) -> bool:
     """The sides draw different random numbers, so their results can agree only to sampling error."""
-    return bool(
-        abs(theirs["mean"] - ours["mean"]) <= 4 * np.hypot(theirs["standard_error"], ours["standard_error"])
-    )
+    deviation = max(theirs["deviation"], ours["deviation"])  # a few subjects may all miss a local minimum
+    standard_error = deviation * (1 / theirs["subjects"] + 1 / ours["subjects"]) ** 0.5
+    return bool(abs(theirs["mean"] - ours["mean"]) <= 4 * standard_error)
 
 
 def megabytes(usage: Any) -> int:

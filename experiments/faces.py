@@ -180,10 +180,14 @@ def expressions(lab: Lab, data: str | None, faces: vision.Faces) -> None:
     for key, measured in results.items():
         lab.report(EXPRESSIONS[data, key], measured)
 
-    panels = lab.panels(1, 2, height=3.6, width_ratios=[2.3, 1])
+    panels = lab.panels(1, 2, height=3.6, width=6, width_ratios=[2.3, 1])
     plots.hexagon(morphed.identification_round, panels[0])
     plots.circumplex(morphed.circumplex, morphed.circumplex_order, panels[1])
     save(lab, panels[0], "megamix", data, "The mean outputs for morphs, and the circumplex.")
+    if faces.rendered:  # other people's photographs are not ours to show
+        strip, captions = morphed.example_round
+        ax = plots.face_grid(strip, 10, lab.panels(1, 1, height=4.8, width=10), captions=captions)
+        save(lab, ax, "morphs", data, "One actor's morphs.")
 
 
 def holons(lab: Lab, data: str | None, people: vision.Gallery) -> None:
@@ -237,6 +241,12 @@ def expertise(lab: Lab, data: str | None, gallery: vision.Gallery) -> None:
         ax.axhline(1, color="k", linestyle="--")
         ax.legend()
     save(lab, ax, "expertise", data, "The experts' advantage in learning speed and in hidden variance.")
+    if gallery.rendered:
+        one_view = gallery.images[2::5]
+        ax = plots.face_grid(
+            one_view, len(one_view) // len(gallery.kinds), lab.panels(1, 1, height=4.4, width=10)
+        )
+        save(lab, ax, "objects", data, "One view of each individual.")
 
 
 def interval(bounds: xr.DataArray, subjects: int) -> Measured:

@@ -50,8 +50,8 @@ class Lab:
     def report(self, claim: Claim, measured: Measured) -> None:
         self.results[claim] = measured
 
-    def panels(self, rows: int, columns: int, height: float = 3.2, **options: Any) -> Any:
-        size = min(12, 4.2 * columns), height * rows
+    def panels(self, rows: int, columns: int, height: float = 3.2, width: float = 4.2, **options: Any) -> Any:
+        size = min(12, width * columns), height * rows
         return Figure(size, layout="constrained").subplots(rows, columns, **options)
 
     def save(self, ax: Any, name: str, caption: str) -> None:

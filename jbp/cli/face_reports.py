@@ -1,6 +1,5 @@
 """What `jbp expressions` and `jbp megamix` read, and what their reports hold."""
 
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -106,11 +105,7 @@ def megamix(study: Megamix) -> Report:
         {"morph, %": LEVELS, "response time": [format_interval(x, ".3f") for x in by_level]}
     )
 
-    morphs = xr.DataArray(
-        study.example, {"continuum": list(CONTINUA), "level": LEVELS}, ["continuum", "level", "y", "x"]
-    )
-    strip = round_the_hexagon(morphs).transpose("place", ...).values
-    captions = [f"{100 - n}% {a}\n{n}% {b}" for a, b in pairwise([*EMOTIONS, EMOTIONS[0]]) for n in LEVELS]
+    strip, captions = study.example_round
     panels = new_figure(10, 5.4).subplots(2, len(by_step), sharey="col")
     for (top, bottom), layer in zip(panels.T, by_step["layer"].values, strict=True):
         intervals(by_step.sel(layer=layer), "step", top).set(

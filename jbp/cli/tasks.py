@@ -47,25 +47,29 @@ def symmetry(bits: int = 6) -> Problem:
 
 
 def t_and_c() -> Problem:
-    """Each number in `hidden` is a layer of that many maps, with shared 3 × 3 fields."""
+    """Layers of maps with shared 3 × 3 fields. The output sees each map's mean, so place cannot matter."""
 
     def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:
-        maps = [
-            jbp.Layer(f"maps{n}", (count, 5 + 2 * n, 5 + 2 * n), "relu") for n, count in enumerate(hidden, 1)
+        shapes = [(maps, 5 + 2 * n, 5 + 2 * n) for n, maps in enumerate([1, *hidden])]
+        layers = [jbp.Layer(f"maps{n}" if n else "input", shape, "relu") for n, shape in enumerate(shapes)]
+        links = [jbp.Projection(a.name, b.name, jbp.Convolution(3, padding=2)) for a, b in pairwise(layers)]
+        links += [
+            jbp.Projection(layers[-1].name, "means", jbp.Subsampling(shapes[-1][1])),
+            jbp.Projection("means", "output"),
         ]
-        layers = [jbp.Layer("input", (1, 5, 5)), *maps, jbp.Layer("output", 1, loss="cross-entropy")]
-        links = [
-            jbp.Projection(a.name, b.name, jbp.Convolution(3, padding=2)) for a, b in pairwise(layers[:-1])
+        layers += [
+            jbp.Layer("means", (shapes[-1][0], 1, 1), "linear"),
+            jbp.Layer("output", 1, loss="cross-entropy"),
         ]
-        return jbp.Network(layers, [*links, (layers[-2].name, "output")], init_range=init_range)
+        return jbp.Network(layers, links, init_range=init_range)
 
     return Problem(
-        jbp.tasks.t_and_c(5), network, [2], 500, "fan-in", "adam", {"rate": 0.02}, batch_size="all"
+        jbp.tasks.t_and_c(5), network, [4], 500, "fan-in", "adam", {"rate": 0.05}, batch_size="all"
     )
 
 
 def family_trees() -> Problem:
-    """As in the ledger, at one rate. Where a case has two answers, the softmax is to share itself between them."""
+    """As in the ledger, at one rate. A case with two answers shares the softmax between them."""
     trees = jbp.tasks.family_trees()
 
     def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,16 @@ class Megamix:
     def identification_round(self) -> xr.DataArray:
         """The same for the six continua round the hexagon: (place, response, bound)."""
         return readouts.round_the_hexagon(self.identification).rename("mean output")
+
+    @cached_property
+    def example_round(self) -> tuple[np.ndarray, list[str]]:
+        """The first actor's 30 morphs round the hexagon, and a caption for each."""
+        coords = {"continuum": list(CONTINUA), "level": LEVELS}
+        morphs = readouts.round_the_hexagon(xr.DataArray(self.example, coords, [*coords, "y", "x"]))
+        sides = pairwise([*EMOTIONS, EMOTIONS[0]])
+        return morphs.transpose("place", ...).values, [
+            f"{100 - n}% {a}\n{n}% {b}" for a, b in sides for n in LEVELS
+        ]
 
     @cached_property
     def response_time(self) -> xr.DataArray:
