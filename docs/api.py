@@ -20,12 +20,13 @@ GROUPS = {
     "estimators": "scikit-learn",
 }
 MODULES = ["tasks", "analysis", "plots", "vision", "models"]
+RESULTS = [jbp.Run, jbp.Rule, jbp.Coding, jbp.vision.Faces, jbp.vision.Gallery]  # not for users to make
 WITH_METHODS = [jbp.Run, jbp.Network, jbp.Patterns, jbp.Sequences]
 
 
 def call(thing: Any) -> str:
     """Its parameters, with their defaults and without their types."""
-    if not callable(thing) or inspect.isabstract(thing) or thing in (jbp.Run, jbp.Rule, jbp.Coding):
+    if not callable(thing) or inspect.isabstract(thing) or thing in RESULTS:
         return ""
     given = inspect.signature(thing).parameters.values()
     kept = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
@@ -37,8 +38,9 @@ def call(thing: Any) -> str:
 
 
 def row(name: str, thing: Any) -> str:
-    documented = getattr(thing, "func", thing) if callable(thing) or hasattr(thing, "__get__") else None
-    about = " ".join(((documented and inspect.getdoc(documented)) or "").split("\n\n")[0].split())
+    constant = isinstance(thing, list | tuple)
+    about = ", ".join(thing) if constant else inspect.getdoc(getattr(thing, "func", thing)) or ""
+    about = " ".join(about.split("\n\n")[0].split())
     return f"| `{name}{call(thing)}` | {about.replace('|', '&#124;')} |"
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 Row = dict[str, Any]
 HEAD = """# The ledger
 
-The classic results rest on one run or a handful. Here each is put to hundreds of subjects: {tally}.
+The classic results rest on one run or a handful. Here most are put to hundreds of subjects: {tally}.
 
 ```sh
 python -m experiments [NAME ...]   # in a clone: rewrites this page, the figures and figures/results.json

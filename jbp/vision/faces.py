@@ -27,6 +27,8 @@ FILLS_THE_PICTURE = 0.8  # a face's box, as a share of the picture's shorter sid
 
 @dataclass(frozen=True, eq=False)
 class Faces:
+    """Images in the standard frame, each with its actor and emotion."""
+
     name: str  # "rendered", or the folder's name
     images: np.ndarray  # (image, height, width)
     actors: np.ndarray

@@ -27,6 +27,8 @@ HEAD_SHOT = 0.55  # a face whose box is this share of the picture is framed clos
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
+    """Small images, each with its category and individual."""
+
     name: str  # "rendered", or the folder's name
     images: np.ndarray  # (image, height, width)
     categories: np.ndarray
