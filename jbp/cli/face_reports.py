@@ -1,5 +1,6 @@
 """What `jbp expressions` and `jbp megamix` read, and what their reports hold."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +110,7 @@ def megamix(study: Megamix) -> Report:
     panels = new_figure(10, 5.4).subplots(2, len(by_step), sharey="col")
     for (top, bottom), layer in zip(panels.T, by_step["layer"].values, strict=True):
         intervals(by_step.sel(layer=layer), "step", top).set(
-            title=layer, xlabel="% between the two morphs", xticks=by_step["step"]
+            title=layer, xlabel="midpoint of the pair, %", xticks=by_step["step"]
         )
         intervals(boundary.sel(layer=layer), "pair", bottom).set(xlabel="category boundary", xlim=(-0.4, 1.4))
     for ax in panels[:, 0]:
@@ -152,6 +153,7 @@ def megamix(study: Megamix) -> Report:
     }
     summary = {
         "continua": len(CONTINUA),
+        "accuracy": study.accuracy,
         "levels": LEVELS,
         "response_time": json_numbers(by_level.sel(bound="estimate")),
         "intervals": {"response_time": [json_numbers(row[1:]) for row in by_level]},
@@ -173,7 +175,10 @@ def megamix(study: Megamix) -> Report:
         "mixed_in": with_bounds(mixed_in),
         "circumplex": tidy(study.circumplex, "position").drop(columns="pattern"),
     }
-    return _report("Megamix", study, headline, summary, pictures, tables)
+    report = _report("Megamix", study, headline, summary, pictures, tables)
+    return replace(
+        report, cautions=[*report.cautions, f"{study.accuracy:.0%} of the unmorphed faces are named rightly"]
+    )
 
 
 def _report(

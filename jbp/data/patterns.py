@@ -190,7 +190,8 @@ def as_numbers(role: str, given: Any) -> np.ndarray:
     try:
         array = np.array(given, np.float32 if getattr(given, "dtype", None) == np.float32 else float)
     except (TypeError, ValueError) as cause:
-        raise ValueError(f"The {role} must be numbers, in rows of equal length ({cause}).") from None
+        hint = " For several layers, pass a dictionary by name." * (role in COLUMNS)
+        raise ValueError(f"The {role} must be numbers, in rows of equal length ({cause}).{hint}") from None
     array.flags.writeable = False
     return array
 

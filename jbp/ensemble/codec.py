@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from numbers import Number
 from typing import Any, NoReturn
 
 import numpy as np
@@ -59,6 +60,7 @@ class Absent(Unit, Loss):
 
     name: str
     argument: str = "network"
+    settings: str | None = None  # its plain attributes; None in files from before they were kept
 
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(
@@ -99,6 +101,16 @@ def outline(value: Any) -> Any:
     return encode(value, lambda array: str(array.tolist()))
 
 
+def agrees(saved: Any, given: Any) -> bool:
+    """Whether two outlines are the same, as far as the saved one goes."""
+    if isinstance(saved, dict) and isinstance(given, dict):
+        known = {key: x for key, x in saved.items() if (key, x) != ("settings", None)}
+        return saved.keys() == given.keys() and all(agrees(x, given[key]) for key, x in known.items())
+    if isinstance(saved, list) and isinstance(given, list):
+        return len(saved) == len(given) and all(map(agrees, saved, given))
+    return bool(saved == given)
+
+
 def decode(value: Any, fetch: Callable[[str], np.ndarray]) -> Any:
     if isinstance(value, list):
         return tuple(decode(item, fetch) for item in value)
@@ -114,10 +126,10 @@ def _arguments(value: Any) -> dict[str, Any]:
         case Layer():
             unit, loss = value.unit, value.loss
             if type(unit) not in CLASSES:  # a loss may depend on the kind of unit
-                unit = Absent(type(unit).__name__)
+                unit = _stand_in(unit)
                 loss = loss and unit
             elif loss and type(loss) not in CLASSES:
-                loss = Absent(type(loss).__name__)
+                loss = _stand_in(loss)
             size = value.unit_names or value.shape
             return {
                 "name": value.name,
@@ -135,6 +147,12 @@ def _arguments(value: Any) -> dict[str, Any]:
             return {role: getattr(value, role) for role in (*COLUMNS, *EXTRAS, "rows", "subjects")}
     derived = ("source", "target") if isinstance(value, Dense | Convolution | Subsampling) else ()
     return {field.name: getattr(value, field.name) for field in fields(value) if field.name not in derived}
+
+
+def _stand_in(own: Any) -> Absent:
+    attributes = sorted(getattr(own, "__dict__", {}).items())
+    plain = [f"{name}={x}" for name, x in attributes if isinstance(x, Number | str) and name[0] != "_"]
+    return Absent(type(own).__name__, settings=", ".join(plain))
 
 
 def _encoded_rule(rule: Rule, store: Callable[[np.ndarray], str]) -> dict[str, Any]:

@@ -171,8 +171,11 @@ def _cohort(tree: Any) -> Cohort:
 def _with_code(protocol: Protocol, network: Network | None, rule: Any) -> Protocol:
     """The protocol with the user's own code back in its place."""
     if network is not None:
-        if codec.outline(network) != codec.outline(protocol.network):
-            raise ValueError("That is not the network that was saved. To change networks, use run.then.")
+        if not codec.agrees(codec.outline(protocol.network), codec.outline(network)):
+            raise ValueError(
+                "That is not the network that was saved, or a unit or loss of yours has other attributes. "
+                "To change networks, use run.then."
+            )
         protocol = replace(protocol, network=network)
     if rule is not None:
         if codec.outline(rule := as_rule(rule)) != codec.outline(protocol.rule):

@@ -8,6 +8,7 @@ import numpy as np
 
 from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.plan import Plan
+from jbp.network.units import compiling_user_code
 from jbp.threads import in_threads
 
 
@@ -40,7 +41,8 @@ def collect(
 
 def compile_for(plan: Plan, function: Any, arguments: Callable[[np.ndarray], tuple]) -> Any:
     """Compile, or find in JAX's cache, before the workers start: each of them would compile for itself."""
-    return function.lower(*arguments(np.zeros(plan.width, int))).compile()
+    with compiling_user_code():
+        return function.lower(*arguments(np.zeros(plan.width, int))).compile()
 
 
 def take(tree: Any, index: np.ndarray | slice) -> Any:

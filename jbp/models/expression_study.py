@@ -70,7 +70,12 @@ class Expressions:
         scores, errors = self.per_emotion.sel(bound="estimate"), self.error_correlation
         people, (tau, p) = TALK.sel(judge="people").mean().item(), self.tau
         hardest = [emotion for emotion in EMOTIONS if scores.sel(emotion=emotion) == scores.min()]
-        lowest = "all equal" if len(hardest) == len(EMOTIONS) else f"lowest: {', '.join(hardest)}"
+        ordered = len(hardest) < len(EMOTIONS)
+        order = f"tau = {tau:.3f}" + f", p = {p:.2g}" * bool(np.isfinite(p)), tau > 0 and p < 0.05
+        lowest, tied = (
+            (f"lowest: {', '.join(hardest)}", hardest == ["fear"]),
+            ("all emotions score alike", None),
+        )
         return [
             Finding(
                 f"About as accurate as people ({people:.1%} on their stimuli lies in the interval)",
@@ -79,10 +84,9 @@ class Expressions:
             ),
             Finding(
                 "The emotions' order of difficulty is people's (tau above 0, p < .05)",
-                f"tau = {tau:.3f}" + f", p = {p:.2g}" * bool(np.isfinite(p)),
-                tau > 0 and p < 0.05,
+                *(order if ordered else tied),
             ),
-            Finding("Fear is the hardest", lowest, hardest == ["fear"]),
+            Finding("Fear is the hardest", *(lowest if ordered else tied)),
             Finding(
                 "It makes the errors that people make (r above 0, p < .05)",
                 str(errors or "needs a human confusion matrix"),

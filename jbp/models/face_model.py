@@ -22,6 +22,7 @@ from jbp.settings import check_count
 from jbp.vision.components import Components, Method, fit_components
 from jbp.vision.faces import Faces
 from jbp.vision.frame import EMOTIONS
+from jbp.vision.naming import WORDS
 
 FEWEST_ACTORS = 3  # one to test, one to stop early on, and one to learn from
 MAX_ROWS = 2 * 10**8  # subjects × actors × images
@@ -53,7 +54,8 @@ def check_study(faces: Faces, subjects: int) -> None:
     for emotion in EMOTIONS:
         if (count := len(set(faces.actors[faces.emotions == emotion]))) < FEWEST_ACTORS:
             raise ValueError(
-                f"{emotion.capitalize()} is posed by {count} actors, and needs at least {FEWEST_ACTORS}."
+                f"{emotion.capitalize()} is posed by {count} actors, and needs at least {FEWEST_ACTORS}. "
+                f"In a table of labels, its words are: {WORDS[emotion].replace(' ', ', ')}."
             )
     check_count("subjects", subjects, most=max(1, MAX_ROWS // (len(faces.cast) * len(faces.images))))
 

@@ -31,6 +31,7 @@ from jbp.vision.frame import EMOTIONS
 from jbp.vision.gabor import gabor_magnitudes
 
 EXAMPLES = 7  # of each emotion, for each subject
+UNDECIDED = 2 / len(EMOTIONS)  # a largest output of twice chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,11 @@ class Megamix:
         return readouts.mixed_in(self.outputs, self.prototypes)
 
     @cached_property
+    def accuracy(self) -> float:
+        """The share of the test actors' unmorphed faces that are named rightly."""
+        return float((self.prototypes.idxmax("response") == self.prototypes["emotion"]).mean())
+
+    @cached_property
     def circumplex(self) -> xr.DataArray:
         """(pattern, component), with each face's "actor" and "emotion"."""
         return readouts.circumplex(self.prototypes.mean("subject"))
@@ -125,10 +131,20 @@ class Megamix:
 
     @cached_property
     def findings(self) -> list[Finding]:
+        """None is tested on networks whose outputs are little more than guesses."""
+        if self.prototypes.max("response").mean() > UNDECIDED:
+            return self._findings()
+        reason = "the networks' outputs are near chance; they need more actors to learn from"
+        return [Finding(finding.claim, reason, None) for finding in self._findings()]
+
+    def _findings(self) -> list[Finding]:
         def above_zero(claim: str, contrast: str, form: str = ".3f") -> Finding:
             interval = self.contrasts[contrast]
-            held = None if interval[1].isnull() else bool(interval[1] > 0)
-            return Finding(claim, format_interval(interval, form), held)
+            if interval[1].isnull():
+                return Finding(
+                    claim, f"{format_interval(interval, form)}; an interval needs more test actors", None
+                )
+            return Finding(claim, format_interval(interval, form), bool(interval[1] > 0))
 
         peak = self.response_time.mean(["continuum", "actor", "subject"]).idxmax("level").item()
         slowest = above_zero("Response time peaks mid-continuum (50% less the ends)", "response_time")

@@ -7,7 +7,7 @@ from jbp.network.backprop import backprop
 from jbp.network.graph import Network, mlp
 from jbp.network.layers import Layer
 from jbp.network.losses import Loss
-from jbp.network.units import Softmax, Unit
+from jbp.network.units import Softmax, Unit, compiling_user_code
 
 PATTERNS = (8, 4)  # a recurrent network takes them as 8 sequences of 4 steps
 
@@ -26,7 +26,7 @@ def check_gradients(part: Unit | Loss | Network, *, tolerance: float = 1e-10, se
     rng = np.random.default_rng(seed)
     inputs = {layer.name: rng.normal(size=(*PATTERNS, layer.size)) for layer in network.inputs}
     targets = {layer.name: _random_targets(layer, rng) for layer in network.outputs}
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), compiling_user_code():
         params = {
             name: jax.numpy.asarray(rng.uniform(-1, 1, shape)) for name, shape in network.shapes.items()
         }

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jax
@@ -138,6 +140,17 @@ class Threshold(Unit):
 UNITS: dict[str, type[Unit]] = {
     kind.__name__.lower(): kind for kind in (Logistic, Tanh, Linear, ReLU, Softmax, Threshold)
 }
+
+
+@contextmanager
+def compiling_user_code() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as cause:
+        raise ValueError(
+            "Your own unit, loss or rule is compiled, so it needs jax.numpy in place of NumPy or math, and "
+            "jnp.where in place of `if`."
+        ) from cause
 
 
 def as_unit(unit: Unit | str) -> Unit:

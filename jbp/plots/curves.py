@@ -1,6 +1,7 @@
 """Lines with bands: learning curves, survival curves, and any estimate with its interval."""
 
 from collections.abc import Iterable
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,20 @@ from matplotlib.axes import Axes
 
 from jbp.analysis import summary
 from jbp.analysis.curves import curve_quantiles
+from jbp.ensemble.run import Run
 from jbp.plots.style import COLOURS, axes, cells, literal, words
+from jbp.settings import check_name
 
 
-def learning_curves(history: xr.Dataset | xr.DataArray, ax: Axes | None = None) -> Axes:
+def learning_curves(
+    history: Run | xr.Dataset | xr.DataArray, ax: Axes | None = None, *, label: str = ""
+) -> Axes:
     """The median over subjects, with bands round the middle 50% and 90%, for each measure and sweep cell.
 
-    It takes `run.history` or a recorded score. A subject that has stopped stays at its last value.
+    It takes a run, its history or a recorded score. A subject that has stopped stays at its last value.
+    `label` tells the curves from others on the same Axes.
     """
-    ax = axes(ax)
+    ax, history = axes(ax), history.history if isinstance(history, Run) else history
     measures = (
         history if isinstance(history, xr.Dataset) else history.to_dataset(name=history.name or "value")
     )
@@ -27,23 +33,28 @@ def learning_curves(history: xr.Dataset | xr.DataArray, ax: Axes | None = None) 
         for name, curves in measures.items()
         for labels, bands in cells(curve_quantiles(curves), "epoch", "quantile")
     ]
-    _draw(ax, [(labels, bands["epoch"], bands[2], [bands[::4], bands[1:4:2]]) for labels, bands in lines])
+    _draw(
+        ax, [(labels, bands["epoch"], bands[2], [bands[::4], bands[1:4:2]]) for labels, bands in lines], label
+    )
     ax.set(xlabel="epoch", ylabel=f"{words(next(iter(measures)))} (median; middle 50% and 90%)")
     return ax
 
 
-def survival(outcomes: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """From `run.outcomes`: the share of subjects yet to converge, with its 95% interval."""
-    ax = axes(ax)
-    _draw(ax, _with_intervals(summary.survival(outcomes), "epoch"), step=True)
+def survival(outcomes: Run | xr.Dataset, ax: Axes | None = None, *, label: str = "") -> Axes:
+    """From a run or its outcomes: the share of subjects yet to converge, with its 95% interval."""
+    ax, outcomes = axes(ax), outcomes.outcomes if isinstance(outcomes, Run) else outcomes
+    _draw(ax, _with_intervals(summary.survival(outcomes), "epoch"), label, step=True)
     ax.set(xlabel="epoch", ylabel="share of subjects yet to converge", ylim=(0, 1.02))
     return ax
 
 
-def intervals(estimates: xr.DataArray, along: str, ax: Axes | None = None) -> Axes:
+def intervals(estimates: xr.DataArray, along: str, ax: Axes | None = None, *, label: str = "") -> Axes:
     """The result of `mean_interval` or its like against one dimension, with a line for each of the rest."""
+    if "bound" not in estimates.dims:
+        raise ValueError("These values have no interval. Pass them through analysis.mean_interval first.")
+    check_name("dimension", along, [str(dim) for dim in estimates.dims if dim != "bound"])
     ax = axes(ax)
-    _draw(ax, _with_intervals(estimates, along), marker="o" if estimates.sizes[along] <= 12 else None)
+    _draw(ax, _with_intervals(estimates, along), label, marker="o" if estimates.sizes[along] <= 12 else None)
     ax.set(xlabel=words(along), ylabel=words(estimates.name or ""))
     return ax
 
@@ -55,9 +66,9 @@ def _with_intervals(estimates: xr.DataArray, along: str) -> list[Any]:
     return [(labels, x, cell[0], [cell[1:]]) for labels, cell in lines]
 
 
-def _draw(ax: Axes, lines: list[Any], step: bool = False, marker: str | None = None) -> None:
+def _draw(ax: Axes, lines: list[Any], label: str, step: bool = False, marker: str | None = None) -> None:
     """Each line is its labels, x, y, and (low, high) bands."""
-    colours: Iterable[Any] = COLOURS
+    colours: Iterable[Any] = islice(cycle(COLOURS), len(ax.lines), None)  # after those drawn already
     if len(lines) > len(COLOURS):
         colours = colormaps["viridis"](np.linspace(0, 0.9, len(lines)))
     for (labels, x, y, bands), colour in zip(lines, colours, strict=False):
@@ -66,7 +77,8 @@ def _draw(ax: Axes, lines: list[Any], step: bool = False, marker: str | None = N
                 x, low, high, color=colour, alpha=0.16, linewidth=0, step="post" if step else None
             )
         style = "steps-post" if step else "default"
-        ax.plot(x, y, color=colour, label=", ".join(labels), drawstyle=style, marker=marker, markersize=4)
+        name = ", ".join([literal(label)] * bool(label) + labels)
+        ax.plot(x, y, color=colour, label=name, drawstyle=style, marker=marker, markersize=4)
     ax.margins(x=0.03 if marker else 0)
-    if 1 < len(lines) <= 12:
+    if (label or len(lines) > 1) and len(lines) <= 12:
         ax.legend(frameon=False)

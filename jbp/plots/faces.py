@@ -111,7 +111,8 @@ def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = Non
         faces = points.isel(pattern=points["emotion"] == emotion).transpose("component", "pattern")
         ax.scatter(faces[0], faces[1], color=colour, marker=marker, s=22, alpha=0.75, linewidths=0)
         centre = centres.sel(emotion=emotion).values
-        beyond = 1.25 * reach * centre / max(float(np.hypot(*centre)), 1e-9)
+        outwards = centre / max(float(np.hypot(*centre)), 1e-9)
+        beyond = outwards * ((outwards @ faces.values).max() + 0.22 * reach)
         ax.text(beyond[0], beyond[1], emotion, ha="center", va="center", color=colour, weight="bold")
     ax.set(xlabel="dimension 1", ylabel="dimension 2", xticks=[], yticks=[], aspect=1)
     ax.set(xlim=(-1.55 * reach, 1.55 * reach), ylim=(-1.55 * reach, 1.55 * reach))

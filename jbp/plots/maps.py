@@ -14,6 +14,7 @@ from jbp.ensemble.run import Run
 from jbp.network.graph import Network
 from jbp.network.layers import by_layer
 from jbp.plots.style import COLOURS, MARKERS, axes, label_ticks, literal, only, words
+from jbp.settings import check_name
 
 
 def heat_map(values: xr.DataArray, ax: Axes | None = None, **colouring: Any) -> Axes:
@@ -50,6 +51,8 @@ def decision_regions(
     Colour is the class that most subjects choose, and fades where they disagree. Keywords choose among the
     subjects and sweep cells: `subject=0` shows one network.
     """
+    for name in chosen:
+        check_name("dimension of the run called", name, list(map(str, run.status.dims)))
     ax, network = axes(ax), run.network
     points = _side_by_side(by_layer(network.inputs, patterns.inputs))
     if points.ndim != 2 or points.shape[1] != 2:
@@ -83,6 +86,7 @@ def decision_regions(
                 *points[wanted == n].T, color=colour, marker=MARKERS[n % len(MARKERS)], edgecolors="white"
             )
     keys = [Patch(color=colour, label=literal(name)) for colour, name in zip(colours, names, strict=True)]
+    keys += [Patch(facecolor="white", edgecolor="0.6", label="subjects\ndisagree")] * (len(choices) > 1)
     ax.legend(handles=keys, title="class", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     inputs = [f"{layer.name} {label}" for layer in network.inputs for label in layer.labels]
     ax.set(xlabel=literal(inputs[0]), ylabel=literal(inputs[1]))

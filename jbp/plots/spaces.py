@@ -15,20 +15,29 @@ def trajectories(
 ) -> Axes:
     """One subject's patterns from `mds` or `pca_trajectories`, with their paths over "epoch" or "time".
 
-    `groups`, a label for each pattern, colours them.
+    It also takes the activations of a layer with two units. `groups`, a label for each pattern, colours them.
     """
+    axis = "unit" if "unit" in points.dims else "component"
+    if axis == "unit" and points.sizes[axis] != 2:
+        raise ValueError("Only two units can be drawn as they are. Use analysis.pca_trajectories first.")
     ax = axes(ax)
     over = next((dim for dim in ("epoch", "time") if dim in points.dims), "step")
     points = points if over in points.dims else points.expand_dims(over)
-    paths = only(points.transpose(..., "pattern", over, "component"), 3, "A plot of trajectories")
+    paths = only(points.transpose(..., "pattern", over, axis), 3, "A plot of trajectories")
     groups = [None] * len(paths) if groups is None else list(groups)
-    kinds = list(dict.fromkeys(groups))
+    kinds, ends = list(dict.fromkeys(groups)), list[np.ndarray]()
+    near = 0.05 * float(paths.max() - paths.min())
     for path, name, group in zip(paths.values, paths["pattern"].values, groups, strict=True):
         colour, path = COLOURS[kinds.index(group) % len(COLOURS)], path[~np.isnan(path).any(1), :2]
         ax.plot(*path.T, color=colour, linewidth=1.2, marker="o", markevery=[-1] * (len(path) > 0))
         for end in path[-1:]:
-            ax.annotate(literal(name), end, xytext=(5, 4), textcoords="offset points", fontsize="small")
-    ax.set(xlabel="component 1", ylabel="component 2")
+            crowd = sum(np.hypot(*(end - other)) < near for other in ends)  # stack names that would collide
+            ends.append(end)
+            ax.annotate(
+                literal(name), end, xytext=(5, 4 + 10 * crowd), textcoords="offset points", fontsize="small"
+            )
+    x, y = (f"{axis} {literal(name)}" for name in paths[axis].values[:2])
+    ax.set(xlabel=x, ylabel=y)
     ax.margins(0.12)
     ax.set_aspect("equal", adjustable="datalim")
     return ax

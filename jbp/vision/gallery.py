@@ -106,7 +106,7 @@ def _rendered(individuals: int, categories: Sequence[str], shape: tuple[int, int
     images = np.concatenate(list(in_threads(lambda one: _views(one[0], one[1], shape, seed), cast)))
     kinds, names = np.repeat([(kind, f"{kind} {n + 1:02}") for kind, n in cast], VIEWS, axis=0).T
     files = [f"{name}, view {n % VIEWS + 1}" for n, name in enumerate(names)]
-    notes = [f"{len(images)} rendered images: {count} each of {', '.join(categories)}, in {VIEWS} views"]
+    notes = [f"{len(images)} rendered images: {', '.join(categories)}; {count} individuals × {VIEWS} views"]
     return Gallery("rendered", images, kinds, names, files, notes, rendered=True)
 
 

@@ -12,8 +12,9 @@ from jbp.data.delimited import read_delimited
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 POSITIONS = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
 WORDS = {
-    "happiness": "happiness happy joy", "surprise": "surprise surprised", "fear": "fear fearful afraid",
-    "sadness": "sadness sad", "disgust": "disgust disgusted", "anger": "anger angry",
+    "happiness": "happiness happy joy", "surprise": "surprise surprised",
+    "fear": "fear fearful afraid scared frightened", "sadness": "sadness sad",
+    "disgust": "disgust disgusted", "anger": "anger angry",
 }  # fmt: skip
 EMOTION_OF = {word: emotion for emotion, words in WORDS.items() for word in words.split()}
 CK_EMOTIONS = ["neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise"]

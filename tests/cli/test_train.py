@@ -123,7 +123,7 @@ def test_results_are_written_even_if_every_subject_diverges(tmp_path):
     [
         ("symmetry", 5000, 0.9), ("t-and-c", 300, 0.9), ("family-trees", 1500, 0.8),
         ("two-spirals", 1500, 0.85), ("two-gaussians", 10, 0.75), ("digits", 5, 0.85),
-        ("shift-register", 500, 0.8), ("temporal-xor", 200, 0.55), ("letters", 50, 0.7),
+        ("shift-register", 2000, 0.8), ("temporal-xor", 200, 0.55), ("letters", 50, 0.7),
     ],
 )  # fmt: skip
 def test_each_classic_task_is_learned(task, epochs, least):

@@ -67,7 +67,7 @@ def check_lowering(work):
 
 
 @pytest.mark.parametrize(
-    ("network", "matrices", "rule", "options", "matrices"),
+    ("network", "patterns", "rule", "options", "matrices"),
     [
         (TINY, jbp.tasks.xor(), RULE, {"stop": jbp.within_tolerance(), "noise": {"hidden": 0.1}}, False),
         (WIDE, IMAGES, jbp.rprop(), {"validation": IMAGES, "stop": jbp.early_stopping()}, True),

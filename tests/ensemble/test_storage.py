@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5py
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -304,3 +305,29 @@ def test_losing_the_checkpoints_folder_does_not_lose_the_run(tmp_path, monkeypat
             ).limit
             == 9
         )
+
+
+class Scaled(jbp.Unit):
+    def __init__(self, gain, library=jnp):
+        self.gain, self.library = gain, library
+
+    def __call__(self, v):
+        return self.gain * self.library.tanh(v)
+
+    def derivative(self, v, y):
+        return self.gain - y**2 / self.gain
+
+
+def test_a_unit_with_other_attributes_is_refused_unless_the_file_predates_them(tmp_path):
+    path, (saved, other) = tmp_path / "run.nc", (jbp.mlp([2, 2, 1], hidden=Scaled(gain)) for gain in (1, 2))
+    jbp.train(saved, XOR, jbp.momentum(), epochs=0).save(path)
+    assert jbp.load(path, network=saved).network is saved
+    with pytest.raises(ValueError, match="other attributes"):
+        jbp.load(path, network=other)
+    edited(path, "run", lambda text: text.replace(', "settings": "gain=1"', ""))
+    assert jbp.load(path, network=other).network is other
+
+
+def test_numpy_in_a_unit_is_named_as_the_mistake():
+    with pytest.raises(ValueError, match=r"needs jax\.numpy"):
+        jbp.train(jbp.mlp([2, 2, 1], hidden=Scaled(1, np)), XOR, jbp.momentum(), epochs=1)

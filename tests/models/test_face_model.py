@@ -42,7 +42,7 @@ def test_shuffled_labels_are_not_learned(rendered):
 
 
 def test_receptive_fields_are_the_regression_from_components_to_pixels(rendered, megamix):
-    folds, seen = fit_folds(rendered, ["R02"], 50), rendered.actors != "R02"
+    folds, seen = fit_folds(rendered, ["R02"], 50, "pca", 0), rendered.actors != "R02"
     regression = LinearRegression().fit(folds.scores[0, seen], rendered.images[seen].reshape(18, -1))
     weights = megamix.run.weights["input->output"].mean("subject").values
     expected = (weights - weights.mean(0)) @ regression.coef_.T
@@ -136,3 +136,8 @@ def test_the_model_on_cafe(real_data):
     assert models.expressions(faces).accuracy[0] >= 0.75
     times = models.megamix(faces).response_time.mean(["actor", "subject", "continuum"])
     assert times.idxmax("level") == 50
+
+
+def test_no_finding_is_tested_on_outputs_near_chance(megamix):
+    guessing = replace(megamix, prototypes=1 / 6 + (megamix.prototypes - 1 / 6) / 10)
+    assert {f.held for f in guessing.findings} == {None} != {f.held for f in megamix.findings}

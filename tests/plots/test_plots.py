@@ -97,3 +97,15 @@ def test_a_notebook_shows_a_users_names_as_text():
     network = jbp.Network([jbp.Layer("a<b>", ["<i>", "<script>"]), jbp.Layer("c", 1)], [("a<b>", "c")])
     page = jbp.train(network, jbp.tasks.xor(), jbp.delta(), epochs=1)._repr_html_()
     assert "a&lt;b&gt;" in page and "a<b>" not in page and "<script>" not in page
+
+
+def test_runs_on_one_axes_are_told_apart_and_mistakes_are_named(ax):
+    run = jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum(), subjects=3, epochs=2)
+    for label in AWKWARD:
+        plots.learning_curves(run, ax, label=label)
+    assert [line.get_color() for line in ax.lines] == COLOURS[:2] and texts(ax.get_legend().texts) == AWKWARD
+    errors = run.history["error"]
+    with pytest.raises(ValueError, match="mean_interval first"):
+        plots.intervals(errors, "epoch", ax)
+    with pytest.raises(ValueError, match="Did you mean 'epoch'"):
+        plots.intervals(analysis.mean_interval(errors), "epochs", ax)
