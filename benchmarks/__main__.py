@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from benchmarks import page
 from benchmarks.measure import SIDES, alike
 from benchmarks.workloads import WORKLOADS
 
@@ -25,9 +24,9 @@ def measured(python: str, side: str, workload: str) -> dict[str, Any] | None:
     return row
 
 
-def compare(workload: str, pythons: list[str]) -> list[page.Row]:
+def compare(workload: str, pythons: list[str]) -> list[dict[str, Any]]:
     """The sides on JAX run in every Python, and the others in the first that has them."""
-    rows: list[page.Row] = []
+    rows: list[dict[str, Any]] = []
     for side in (side for side in SIDES if SIDES[side].suits(WORKLOADS[workload])):
         for python in pythons:
             if (row := measured(python, side, workload)) is None:
@@ -59,6 +58,8 @@ def main(
     rows = [
         row for name in workloads or WORKLOADS for row in compare(name, [sys.executable, *(python or ())])
     ]
+    from benchmarks import page  # only now: each side would inherit the peak memory of its imports
+
     print(f"\n{page.tables(rows)}")
     if publish:
         (ROOT / "figures" / "speed.json").write_text(json.dumps(rows, indent=1) + "\n", encoding="utf-8")

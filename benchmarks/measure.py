@@ -60,8 +60,8 @@ def alike(theirs: dict[str, Any], ours: dict[str, Any]) -> bool:
     return bool(abs(theirs["mean"] - ours["mean"]) <= 4 * standard_error)
 
 
-def megabytes(usage: Any) -> int:
-    return round(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+def megabytes(ru_maxrss: int) -> int:
+    return round(ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
 def measure(side: str, work: Workload) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def measure(side: str, work: Workload) -> dict[str, Any]:
     run, data = import_module(f"benchmarks.{SIDES[side].module}").run, work.data()
     part = work._replace(subjects=LOOPED_SUBJECTS) if side == "scikit-learn" else work
     row = timed(partial(run, part, *data)) | {
-        "megabytes": megabytes(resource.getrusage(resource.RUSAGE_SELF))
+        "megabytes": megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     }
     if side == "scikit-learn":  # it has another loss, so it brings its own point of comparison
         row |= {name: row[name] * work.subjects / part.subjects for name in ("first", "seconds")}

@@ -1,6 +1,5 @@
 """What a user waits for, from a cold process, and how that grows: `python -m benchmarks.waiting`."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,6 +28,12 @@ MILLION = """
 import jbp
 jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum(), subjects=10**6, epochs=500).summary()
 """
+# A process inherits its parent's peak memory, so a small one stands between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 COMMANDS = {  # the usual subjects
     "train xor": 10_000, "train digits --holdout 0.2": 100, "expressions": 50, "megamix --actor R01": 50,
     "holons": 10, "expertise --novel greeble": 50,
@@ -38,11 +43,8 @@ COMMANDS = {  # the usual subjects
 def cold(*arguments: Any) -> tuple[float, int]:
     """The seconds and peak megabytes of a new Python."""
     began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        sys.exit(f"{arguments} failed.")
-    return time.perf_counter() - began, megabytes(usage)
+    peak = subprocess.check_output([sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)])
+    return time.perf_counter() - began, megabytes(int(peak))
 
 
 def show(name: str, *results: tuple[float, int]) -> None:

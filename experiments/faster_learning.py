@@ -72,7 +72,7 @@ def run(lab: Lab) -> None:
     lab.report(FAHLMAN, mean(runs["Backprop"].epochs_to_learn))
     lab.report(RATE_ONE, mean(encode(jbp.delta(1, reduction="sum")).epochs_to_learn))
     lab.report(CONJUGATE, median(runs["Conjugate gradient"].epochs_to_learn))
-    lab.report(OWN_RATES, ratio(runs["Backprop"].epochs_to_learn(runs["Delta-bar-delta"])))
+    lab.report(OWN_RATES, ratio(runs["Backprop"].epochs_to_learn, runs["Delta-bar-delta"].epochs_to_learn))
     for name, claim in ENCODER.items():
         lab.report(claim, median(runs[name].epochs_to_learn))
     plots.survival(side_by_side("rule", {name: r.outcomes for name, r in runs.items()}), left)

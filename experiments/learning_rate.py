@@ -2,7 +2,7 @@
 
 The lecture notes make these claims without numbers. The tasks are the 8-3-8 encoder, XOR, one linear unit,
 and a 64-20-10 network on 600 of scikit-learn's digits. Where two methods are compared, each has its best rate
-from a sweep.
+from a sweep. At rate 20 the encoder saturates rather than oscillates, so the row on a linear unit was added.
 """
 
 from typing import Any
@@ -208,7 +208,9 @@ def on_xor(lab: Lab, ax: Any) -> None:
         for name, s in stops.items()
     }
     early = {name: (r.status == "converged") & (r.score()["accuracy"] < 1) for name, r in runs.items()}
-    lab.report(LONG, ratio(runs["gradient below 0.0001"].epochs_to_learn(runs["all four right"])))
+    lab.report(
+        LONG, ratio(runs["gradient below 0.0001"].epochs_to_learn, runs["all four right"].epochs_to_learn)
+    )
     lab.report(PREMATURE, share(early["change below 0.1%"]))
     for (name, trained), marker in zip(runs.items(), "os^Dv", strict=True):
         x, y = analysis.median_interval(trained.epochs).values, analysis.share_interval(early[name]).values

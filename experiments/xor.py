@@ -2,7 +2,8 @@
 
 Logistic units in batch mode, with the gradient summed over the four patterns and momentum 0.9, as in 1986.
 The reports that we could read give no criterion for the first three rows, so there a subject has learned when
-every output is within 0.1.
+every output is within 0.1. That any function can be computed is tested by wiring it in: backprop alone missed
+one of the 256 in four tries.
 """
 
 from typing import Any
