@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from jbp.data.files import open_text, suffix
 from jbp.data.sheets import Sheet
 from jbp.data.workbooks import read_workbook
 
-Source = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 Format = Literal["table", "lens", "fann"]
 
 WORKBOOKS = (".xlsx", ".xlsm")

@@ -78,7 +78,7 @@ def find_weights(z: np.ndarray, count: int, method: Method, subjects: int, seed:
     )  # a batch's variance along any direction is now about 1 at most
     epochs = math.ceil(UPDATES / math.ceil(len(z) / BATCH))
     learned = LEARNERS[method](inputs, len(exact), epochs, subjects=subjects, seed=seed, batch_size=BATCH)
-    if not np.isfinite(learned).all():
+    if not all(np.isfinite(w).all() for w in learned):
         raise ValueError(f"The {method} network diverged on these images. Use exact components.")
     return learned[0] @ basis.T, learned[1] @ basis.T
 
