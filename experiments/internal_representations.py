@@ -102,7 +102,7 @@ def run(lab: Lab) -> None:
     hidden = learners(lab, encoder, encoder.activations("hidden"))
     lab.report(ENCODES, share(encoder.status == "converged"))
     lab.report(GRADED, mean((abs(hidden - 0.5) < 0.3).mean(["pattern", "unit"])))
-    codes.hist(hidden.values.ravel(), 20, (0, 1))
+    codes.hist(hidden.values.ravel(), 20, range=(0, 1))
     codes.set(xlabel="hidden output", ylabel="count, over all subjects", title="The encoder's codes")
 
     bits = jbp.tasks.parity(4)
@@ -116,7 +116,10 @@ def run(lab: Lab) -> None:
     lab.report(COUNTS, median(explained[0]))
     lab.report(COUNTS_FROM, median(explained.max("origin")))
     counts.hist(
-        [explained[0], explained.max("origin")], 20, (0, 1), label=["active bits", "from the best pattern"]
+        [explained[0], explained.max("origin")],
+        20,
+        range=(0, 1),
+        label=["active bits", "from the best pattern"],
     )
     counts.legend()
     counts.set(xlabel="hidden variance explained by a count", ylabel="subjects", title="Parity")
@@ -137,7 +140,7 @@ def run(lab: Lab) -> None:
     for times, claim in RATIOS.items():
         lab.report(claim, median(relative[times]))
     plots.hinton(weights.isel(subject=0), mirror).set_title("Symmetry", loc="left")
-    ratios.hist(list(relative.values()), 50, (1, 5), histtype="stepfilled", label=["middle", "largest"])
+    ratios.hist(list(relative.values()), 50, range=(1, 5), histtype="stepfilled", label=["middle", "largest"])
     ratios.set(xlabel="weight / the smallest", ylabel="subjects", title="Symmetry: 1 : 2 : 4")
     ratios.legend()
 
