@@ -14,7 +14,8 @@ listed here may change. `python -m docs.api` writes this page.
 GROUPS = {
     "ensemble": "Training and runs",
     "network": "Networks",
-    "data": "Patterns and files",
+    "data": "Patterns",
+    "readers": "Files",
     "learning": "Rules and stopping",
     "settings": "Settings",
     "estimators": "scikit-learn",

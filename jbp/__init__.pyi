@@ -4,14 +4,10 @@ from . import plots as plots
 from . import vision as vision
 from .data import tasks as tasks
 from .data.coding import Coding as Coding
-from .data.fann import read_fann as read_fann
-from .data.lens import read_lens as read_lens
 from .data.patterns import Patterns as Patterns
-from .data.recoding import read_like as read_like
 from .data.sequences import Sequences as Sequences
 from .data.splits import folds as folds
 from .data.splits import holdout as holdout
-from .data.tables import read_table as read_table
 from .ensemble.driver import Checkpoint as Checkpoint
 from .ensemble.merging import merge as merge
 from .ensemble.recording import Record as Record
@@ -70,5 +66,9 @@ from .network.units import Tanh as Tanh
 from .network.units import Threshold as Threshold
 from .network.units import Unit as Unit
 from .network.weights import initial_weights as initial_weights
+from .readers.fann import read_fann as read_fann
+from .readers.lens import read_lens as read_lens
+from .readers.recoding import read_like as read_like
+from .readers.tables import read_table as read_table
 from .settings import Schedule as Schedule
 from .settings import Sweep as Sweep

@@ -43,7 +43,8 @@ def force_plan(monkeypatch):
     """Overrule parts of the plan that the library would choose."""
     from dataclasses import replace
 
-    from jbp.ensemble import plan, probe, rounds
+    from jbp.ensemble import probe, rounds
+    from jbp.hardware import plan
 
     def force(**changes):
         for module in (rounds, probe):

@@ -2,7 +2,9 @@
 
 import typer
 
-from jbp.cli import device_commands, train_command, vision_commands
+from jbp.cli.scaling import commands as device_commands
+from jbp.cli.training import train_command
+from jbp.cli.vision import commands as vision_commands
 
 app = typer.Typer(
     help="Train thousands of seeded backprop networks at once, each an experimental subject.",

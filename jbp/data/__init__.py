@@ -1,3 +1,3 @@
-"""Patterns, splits, classic tasks and file readers."""
+"""Patterns, sequences, splits and the classic tasks."""
 
 from jbp.data import tasks as tasks

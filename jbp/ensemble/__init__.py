@@ -1,1 +1,1 @@
-"""Many subjects at once: the training loop, how it is laid out on the hardware, and its results."""
+"""Many subjects at once: the training loop, its phases and its results."""

@@ -14,10 +14,10 @@ import jax
 
 from jbp.ensemble import storage
 from jbp.ensemble.cohort import Cohort
-from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.likeness import check_alike, facts, settings
 from jbp.ensemble.progress import progress_bar
 from jbp.ensemble.rounds import rounds
+from jbp.hardware.hosts import Hosts
 from jbp.settings import checked
 
 

@@ -10,8 +10,8 @@ import optax
 from jaxtyping import Array
 
 from jbp.ensemble.examples import Examples, weight_noise, with_noise
-from jbp.ensemble.plan import Plan
 from jbp.ensemble.state import Best, Sets, Settings, Status, Subject, Traits
+from jbp.hardware.plan import Plan
 from jbp.learning.step import Batch, Learner, Model, step
 from jbp.learning.stopping import Progress
 from jbp.network.graph import Network

@@ -14,7 +14,7 @@ from jbp.ensemble.loop import initial_state
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.scaling import fit_scaling
 from jbp.ensemble.state import Best, Status, Subject, Traits
-from jbp.ensemble.tiles import take
+from jbp.hardware.tiles import take
 from jbp.learning.step import Learner
 from jbp.learning.stopping import keeps_best
 from jbp.network.graph import Network

@@ -13,13 +13,13 @@ from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble.cohort import Cohort, check_fits
 from jbp.ensemble.design import Design
-from jbp.ensemble.devices import replicated
 from jbp.ensemble.examples import Examples, joined, weight_noise, with_noise
-from jbp.ensemble.hosts import Hosts
-from jbp.ensemble.plan import Plan, choose_plan
 from jbp.ensemble.recording import SCORES
 from jbp.ensemble.state import Traits
-from jbp.ensemble.tiles import collect, compile_for, take
+from jbp.hardware.devices import replicated
+from jbp.hardware.hosts import Hosts
+from jbp.hardware.plan import Plan, choose_plan
+from jbp.hardware.tiles import collect, compile_for, take
 from jbp.learning.scores import has_target, is_right
 from jbp.learning.signals import Signal
 from jbp.learning.step import Model

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from jbp.ensemble.cohort import Cohort, Snapshot
-from jbp.ensemble.devices import replicated
 from jbp.ensemble.epoch import Structure
 from jbp.ensemble.history import Block, Shelf
-from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.loop import compiled_epochs
-from jbp.ensemble.plan import choose_plan
 from jbp.ensemble.probe import prober
 from jbp.ensemble.state import Sets, Status
-from jbp.ensemble.tiles import as_slice, compile_for, for_tiles, put, take
+from jbp.hardware.devices import replicated
+from jbp.hardware.hosts import Hosts
+from jbp.hardware.plan import choose_plan
+from jbp.hardware.tiles import as_slice, compile_for, for_tiles, put, take
 
 SHORTEST_ROUND = 1 / 32  # of a full-length call; shorter rounds would spend more on packing than they saved
 CALLS_PER_ROUND = 16  # full-length calls for each worker: a few seconds at most

@@ -20,10 +20,10 @@ from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
 from jbp.ensemble.cohort import Cohort, check_memory
 from jbp.ensemble.driver import Checkpoint, Halted, Source, drive
-from jbp.ensemble.hosts import Hosts
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
+from jbp.hardware.hosts import Hosts
 from jbp.learning.rule import Rule
 from jbp.network.backprop import Params
 from jbp.network.graph import Network

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from jbp.data.delimited import read_delimited
+from jbp.readers.delimited import read_delimited
 from jbp.vision.frame import EMOTIONS
 from jbp.vision.naming import emotion_named
 

@@ -5,9 +5,6 @@ from .components import fit_holons as fit_holons
 from .faces import Faces as Faces
 from .faces import read_faces as read_faces
 from .faces import render_faces as render_faces
-from .facs import Looks as Looks
-from .facs import Pose as Pose
-from .facs import draw_actor as draw_actor
 from .frame import EMOTIONS as EMOTIONS
 from .gabor import gabor_kernel as gabor_kernel
 from .gabor import gabor_magnitudes as gabor_magnitudes
@@ -18,4 +15,7 @@ from .gallery import render_objects as render_objects
 from .gallery import render_people as render_people
 from .images import read_image as read_image
 from .morphs import morph as morph
-from .renderer import render_face as render_face
+from .rendering.face import render_face as render_face
+from .rendering.facs import Looks as Looks
+from .rendering.facs import Pose as Pose
+from .rendering.facs import draw_actor as draw_actor

@@ -12,13 +12,13 @@ import numpy as np
 from jbp.settings import check_count, check_name
 from jbp.threads import in_threads
 from jbp.vision import alignment
-from jbp.vision.facs import Looks, Pose, draw_actor
 from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH
 from jbp.vision.gabor import gabor_magnitudes
 from jbp.vision.images import read_image, resized
 from jbp.vision.morphs import morph
 from jbp.vision.naming import Photo, list_photos
-from jbp.vision.renderer import render_face
+from jbp.vision.rendering.face import render_face
+from jbp.vision.rendering.facs import Looks, Pose, draw_actor
 
 Aligning = Literal["auto", "always", "never"]
 MAX_IMAGES = 10_000

@@ -10,13 +10,13 @@ from scipy import ndimage
 
 from jbp.settings import check_count, check_name
 from jbp.threads import in_threads
-from jbp.vision import objects
 from jbp.vision.faces import MAX_IMAGES, Aligning, framed
-from jbp.vision.facs import Pose, draw_actor
 from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH
 from jbp.vision.images import read_image, resized
 from jbp.vision.naming import Photo, list_images, list_photos
-from jbp.vision.renderer import render_face
+from jbp.vision.rendering import objects
+from jbp.vision.rendering.face import render_face
+from jbp.vision.rendering.facs import Pose, draw_actor
 
 SQUARE = (64, 64)  # of objects
 PORTRAIT = (HEIGHT // 4, WIDTH // 4)  # of people: the standard frame, at about as many pixels

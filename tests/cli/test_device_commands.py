@@ -7,10 +7,10 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import jbp
-from jbp.cli import device_check
 from jbp.cli.app import app
-from jbp.ensemble import plan
-from jbp.ensemble.trailing import Arithmetic
+from jbp.cli.scaling import device_check
+from jbp.hardware import plan
+from jbp.hardware.trailing import Arithmetic
 
 
 def command(*arguments):

@@ -10,8 +10,9 @@ from sklearn.metrics import confusion_matrix, r2_score
 from typer.testing import CliRunner
 
 import jbp
-from jbp.cli import answers, output
+from jbp.cli import output
 from jbp.cli.app import app
+from jbp.cli.training import answers
 from jbp.ensemble import driver
 
 LABELS = np.array(["$5 and $6", "<b>", "=1+1"])

@@ -1,0 +1,1 @@
+"""`jbp check` and `jbp merge`."""

@@ -1,0 +1,73 @@
+"""The commands for accelerators and clusters, and their options."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from jbp.cli.options import Json, Out, Overwrite, Seed, plain_errors
+
+SUMMARY, MERGED = "summary.json", "run.nc"
+
+
+def check(
+    subjects: Annotated[
+        int,
+        Option(min=1, help="How many XOR networks to train. Of each larger network, a hundredth as many."),
+    ] = 100_000,
+    seed: Seed = 0,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Check gradients, agreement with the CPU and speed on this machine's GPUs or TPUs."""
+    with plain_errors():
+        from jbp.cli import output
+        from jbp.cli.scaling import device_check
+
+        output.check_folder(out, [SUMMARY], overwrite)
+        report = device_check.report(subjects, seed)
+        typer.echo(json.dumps(report) if as_json else device_check.as_text(report))
+        if out:
+            _write_summary(report, out)
+    if not report["passed"]:
+        raise typer.Exit(1)
+
+
+def merge(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Saved runs of different subjects.")],
+    subjects: Annotated[
+        int | None, Option(min=1, metavar="N", help="Refuse unless the runs hold just subjects 0 to N - 1.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="Refuse unless the runs have this seed.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help=f"The folder for {MERGED}. By default a new one, here.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Join the saved runs of a job array into the one run that would have trained all their subjects."""
+    with plain_errors():
+        import jbp
+        from jbp.cli import output
+        from jbp.cli.scaling import merged
+
+        out = out or output.report_folder("merge", None, overwrite)
+        output.check_folder(out, [MERGED, SUMMARY], overwrite)
+        run = jbp.merge(files)
+        merged.check_expected(run, subjects, seed)
+        out.mkdir(parents=True, exist_ok=True)
+        run.save(out / MERGED, coding=merged.coding(files))
+        report = merged.report(run, files, out / MERGED)
+        _write_summary(report, out)
+        typer.echo(json.dumps(report) if as_json else merged.as_text(run, report))
+
+
+def _write_summary(report: dict[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SUMMARY).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+
+
+COMMANDS = [check, merge]

@@ -1,0 +1,1 @@
+"""`jbp train` and `jbp predict`."""

@@ -1,0 +1,97 @@
+"""Subjects' answers against the targets, for the report of `jbp train`."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+import jbp
+from jbp.cli.report import Picture, new_figure, shortened
+from jbp.cli.training.answers import is_linear, is_one_hot, middle, responses, states, titles
+from jbp.cli.training.study import Study
+from jbp.network.layers import by_layer
+from jbp.plots.style import COLOURS, axes, literal
+
+MOST_PANELS, MOST_POINTS, MOST_ANNOTATED = 4, 3000, 12
+
+
+def answer_pictures(
+    study: Study, cell: dict[str, float], where: str
+) -> tuple[dict[str, Picture], dict[str, pd.DataFrame]]:
+    """On the test patterns if there are any."""
+    name, patterns = list(study.division.sets.items())[-1]
+    caption = f"On the {'training' if name == 'train' else 'test'} patterns{where}."
+    place = tuple(study.run.status[dim].values.tolist().index(value) for dim, value in cell.items())
+    if study.numeric:
+        return {"predictions": _scatter(study, patterns, place, caption)}, {}
+    counts = _counts(study, patterns, place)
+    shown = list(counts.items())[:MOST_PANELS]
+    labels = [shortened(matrix["target"].values) for _, matrix in shown]
+    side = min(2.6 + 0.3 * max(map(len, labels)), 7) + 0.07 * max(len(x) for names in labels for x in names)
+    figure = new_figure(max(7, side + 1.2), side * len(shown))
+    figure.set_layout_engine("compressed")  # or square panels would hug the colour bar, off centre
+    for (title, matrix), ax in zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True):
+        _draw(matrix, ax).set_title(literal(shortened([title], 60)[0]))
+    tidy = [
+        matrix.to_series().reset_index(name="count").assign(output=title) for title, matrix in counts.items()
+    ]
+    caption += " Each row adds up to 100% of the answers, pooled over the subjects that did not diverge."
+    return {"confusion": Picture("Confusions", caption, figure)}, {"confusion": pd.concat(tidy)}
+
+
+def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dict[str, xr.DataArray]:
+    """For each output layer, (target, answer): of classes if one unit is on at a time, else of off and on."""
+    network = study.run.network
+    targets, layers = (
+        by_layer(network.outputs, patterns.targets),
+        [x for x in network.outputs if not is_linear(x)],
+    )
+    chooses = {x.name: isinstance(x.unit, jbp.Softmax) or is_one_hot(targets[x.name]) for x in layers}
+    labels = {x.name: list(map(str, x.labels)) if chooses[x.name] else states(x) for x in layers}
+    counts = {name: np.zeros(len(names) ** 2, int) for name, names in labels.items()}
+    for outputs, wanted in responses(study.run, patterns):
+        for layer in layers:
+            y, d = outputs[layer.name][place], wanted[layer.name]
+            known = ~np.isnan(y) & ~np.isnan(d)
+            if chooses[layer.name]:
+                pairs = (d.argmax(-1) * layer.size + y.argmax(-1))[known.all(-1)]
+            else:
+                pairs = (2 * (d > middle(layer)) + (y > middle(layer)))[known]
+            counts[layer.name] += np.bincount(pairs, minlength=len(counts[layer.name]))
+    named = titles(network, study.problem.coding)
+    return {
+        named[layer.name] + ", all units pooled" * (layer.size > 1 and not chooses[layer.name]): xr.DataArray(
+            counts[layer.name].reshape(len(labels[layer.name]), -1),
+            {"target": labels[layer.name], "answer": labels[layer.name]},
+        )
+        for layer in layers
+    }
+
+
+def _draw(counts: xr.DataArray, ax: Axes) -> Axes:
+    totals = counts.sum("answer")
+    shares = (100 * counts / totals.where(totals > 0)).rename("% of answers")
+    shares = shares.assign_coords({dim: shortened(counts[dim].values) for dim in counts.dims})
+    jbp.plots.heat_map(shares, ax, cmap="Blues", vmin=0, vmax=100, origin="upper").set_aspect(1)
+    if len(counts) <= MOST_ANNOTATED:
+        ax.tick_params("x", rotation=0 if sum(map(len, shares["answer"].values)) < 30 else 90)
+        for (row, column), share in np.ndenumerate(shares.values):
+            text = "" if np.isnan(share) else f"{share:.0f}"
+            ax.text(column, row, text, ha="center", va="center", color="w" if share > 55 else "k")
+    return ax
+
+
+def _scatter(study: Study, patterns: jbp.Patterns, place: tuple[int, ...], caption: str) -> Picture:
+    layer, (outputs, targets) = study.run.network.outputs[0], next(responses(study.run, patterns))
+    y, d = np.broadcast_arrays(outputs[layer.name][place], targets[layer.name])
+    draws = np.random.default_rng(0).choice(y[..., 0].size, min(MOST_POINTS, y[..., 0].size), replace=False)
+    chosen, names = np.unravel_index(draws, y.shape[:-1]), shortened(layer.labels[:MOST_PANELS], 60)
+    figure = new_figure(7, 4.6 * len(names))
+    for n, ax in enumerate(map(axes, figure.subplots(len(names), squeeze=False)[:, 0])):
+        ax.scatter(d[chosen][:, n], y[chosen][:, n], s=8, color=COLOURS[0], alpha=0.3, linewidths=0)
+        ends = np.ma.masked_invalid(d[..., n])
+        ax.plot(*[[ends.min(), ends.max()]] * 2, color="0.3", linewidth=1)
+        ax.locator_params(nbins=6)
+        ax.set(title=literal(names[n]), xlabel="target", ylabel="output")
+    caption += f" Each dot is one subject's answer to one pattern, for up to {MOST_POINTS:,} of them."
+    return Picture("Outputs against targets", caption, figure)

@@ -1,0 +1,138 @@
+"""One use of `jbp train`: divide the patterns, train or resume the subjects, and score them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import typer
+import xarray as xr
+
+import jbp
+from jbp.cli.training.answers import is_linear, r_squared
+from jbp.cli.training.problems import Problem
+from jbp.data.patterns import COLUMNS
+from jbp.ensemble import storage
+from jbp.ensemble.codec import outline
+from jbp.ensemble.cohort import check_fits
+from jbp.ensemble.run import Source
+
+
+class Division(NamedTuple):
+    subjects: int
+    sets: dict[str, jbp.Patterns]  # "train" and perhaps "test"
+    description: str
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    problem: Problem
+    division: Division
+    arguments: dict[str, Any]  # of `jbp.train`
+    run: jbp.Run
+
+    @property
+    def numeric(self) -> bool:
+        return all(map(is_linear, self.run.network.outputs))
+
+    @property
+    def swept(self) -> list[str]:
+        return [str(dim) for dim in self.run.status.dims if dim != "subject"]
+
+    @cached_property
+    def scores(self) -> xr.Dataset:
+        """Each subject's accuracy on each set or, for numeric targets, its R²."""
+        sets = self.division.sets.items()
+        if self.numeric:
+            return xr.Dataset({f"{name}_r2": r_squared(self.run, patterns) for name, patterns in sets})
+        return xr.Dataset(
+            {f"{name}_accuracy": self.run.score(patterns)["accuracy"] for name, patterns in sets}
+        )
+
+
+def check_room(problem: Problem, members: int) -> None:
+    """Scores take a number for each subject and pattern. Refuse now, rather than after training."""
+    longest = max(len(patterns) * patterns.steps for patterns in (problem.patterns, problem.test) if patterns)
+    check_fits(members * longest, False, "the subjects, the values swept, or the number of patterns")
+
+
+def divide(problem: Problem, subjects: int, seed: int, share: float, folds: int | None) -> Division:
+    things = "patterns" if problem.groups is None else "groups"
+    split: dict[str, Any] = {"seed": seed, "classes": problem.classes, "groups": problem.groups}
+    if folds:
+        rounds = -(-subjects // folds)
+        train, test = jbp.folds(problem.patterns, folds, subjects=rounds * folds, **split)
+        description = f"{folds} folds of the {things}, drawn {rounds:,} times, with a subject for each fold"
+        return Division(rounds * folds, {"train": train, "test": test}, description)
+    if share:
+        train, test = jbp.holdout(problem.patterns, share, subjects=subjects, **split)
+        description = f"each subject holds out its own {100 * share:g}% of the {things}"
+        return Division(subjects, {"train": train, "test": test}, description)
+    if problem.test is not None:
+        sets = {"train": problem.patterns, "test": problem.test}
+        return Division(subjects, sets, f"{len(problem.test):,} separate patterns")
+    return Division(subjects, {"train": problem.patterns}, "none: the only score is on the training patterns")
+
+
+def trained(
+    division: Division,
+    seed: int,
+    arguments: dict[str, Any],
+    checkpoint: Path | None,
+    coding: jbp.Coding | None,
+) -> jbp.Run:
+    """From the checkpoint if it exists, and otherwise from the start."""
+    if checkpoint:
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if checkpoint and checkpoint.exists():
+            run = _resumed(division, seed, arguments, checkpoint)
+        else:
+            start: Any = {"patterns": division.sets["train"], "subjects": division.subjects, "seed": seed}
+            run = jbp.train(**start, **arguments, checkpoint=checkpoint)
+    except jbp.Interrupted as stop:
+        how = (
+            "Add --resume to go on." if checkpoint else "Nothing was saved; --checkpoint would keep the work."
+        )
+        typer.echo(f"Stopped after epoch {stop.run.limit:,}. {how}", err=True)
+        _add_coding(stop.run, checkpoint, coding)
+        raise typer.Exit(130) from None
+    _add_coding(run, checkpoint, coding)
+    return run
+
+
+def _add_coding(run: jbp.Run, checkpoint: Path | None, coding: jbp.Coding | None) -> None:
+    if checkpoint and coding:
+        run.save(checkpoint, coding=coding)
+
+
+def _resumed(division: Division, seed: int, arguments: dict[str, Any], checkpoint: Path) -> jbp.Run:
+    """The checkpoint must be this command's own: with another split, it would have learned test rows."""
+    saved = storage.load(checkpoint, None, None)
+    then, now = saved.protocol, arguments
+    same = {
+        "seed": saved.seed == seed,
+        "number of subjects": np.array_equal(saved.design.subjects, np.arange(division.subjects)),
+        "set of training patterns": _same_patterns(then.patterns, division.sets["train"]),
+        "network": outline(then.network) == outline(now["network"]),
+        "rule": outline(then.rule) == outline(now["rule"]),
+        "batch size": then.batch_size == now["batch_size"],
+        "criterion": outline(then.stop) == outline(now["stop"]),
+    }
+    if changed := [name for name, is_same in same.items() if not is_same]:
+        raise ValueError(
+            f"{checkpoint} was trained with another {changed[0]}. Repeat the command that made it."
+        )
+    if now["epochs"] < saved.done:
+        raise ValueError(f"{checkpoint} has had {saved.done:,} epochs already. Ask for as many, or more.")
+    return jbp.Run(saved, Source.of(checkpoint)).resume(now["epochs"] - saved.done, checkpoint=checkpoint)
+
+
+def _same_patterns(first: jbp.Patterns, second: jbp.Patterns) -> bool:
+    a, b = (
+        jax.tree.leaves([getattr(p, x) for x in (*COLUMNS, "frequencies", "rows")]) for p in (first, second)
+    )
+    return len(a) == len(b) and all(np.array_equal(x, y, equal_nan=True) for x, y in zip(a, b, strict=True))

@@ -1,0 +1,162 @@
+"""What `jbp train --out` writes: the run, and a report on it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import jbp
+from jbp.analysis.curves import curve_quantiles
+from jbp.cli.output import RUN_FILE, TRAIN_FILES
+from jbp.cli.report import Picture, Report, new_axes, new_figure, picture, shortened
+from jbp.cli.training import results
+from jbp.cli.training.confusions import answer_pictures
+from jbp.cli.training.study import Study
+
+INTRODUCTION = (
+    "Each subject is a network with its own random start. Intervals are 95%, over subjects: they say how "
+    "much a result depends on the seed and on any split, not how it would vary with new data."
+)
+MOST_UNITS, MOST_ARRAYS = 60, 6  # in a Hinton diagram
+
+
+def write(study: Study, summary: dict[str, Any], folder: Path) -> None:
+    """The run is saved first, as it took the longest to make."""
+    folder.mkdir(parents=True, exist_ok=True)
+    study.run.save(folder / RUN_FILE, coding=study.problem.coding)
+    report = _report(study, summary)
+    for name in set(TRAIN_FILES) - {RUN_FILE}:  # or an earlier run's figure might pass for this one's
+        (folder / name).unlink(missing_ok=True)
+    report.write(folder)
+
+
+def _report(study: Study, summary: dict[str, Any]) -> Report:
+    run, cell = study.run, _shown_cell(study)
+    where = "".join(f", at {name} {value:g}" for name, value in cell.items())
+    where += " (the cell with the least training error)" * bool(cell)
+    answers, answer_tables = answer_pictures(study, cell, where)
+    pictures = {"learning_curves": _curves(study), "survival": _survival(study)}
+    pictures |= {"sweep": _sweep(study)} if study.swept else {}
+    pictures |= answers | {"weights": _hinton(run, cell, where)}
+    bands = curve_quantiles(run.history["error"]).to_series().unstack("quantile")
+    tables = {
+        "subjects": run.outcomes.merge(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
+        "learning_curves": bands.rename(
+            columns=lambda share: f"error_p{round(100 * share):02}"
+        ).reset_index(),
+    }
+    return Report(
+        f"jbp train: {study.name}",
+        f"{summary['subjects']:,} subjects on {study.name}",
+        INTRODUCTION,
+        summary["notes"],
+        [],
+        _settings(study, summary),
+        [],
+        results.headline(study),
+        summary,
+        pictures,
+        tables | answer_tables,
+    )
+
+
+def _settings(study: Study, summary: dict[str, Any]) -> dict[str, Any]:
+    network, arguments = study.run.network, study.arguments
+    layers = [f"{summary['inputs']:,} inputs"]
+    layers += [f"{layer.size:,} {type(layer.unit).__name__} ({layer.name})" for layer in network.computing]
+    return {
+        "subjects": f"{summary['subjects']:,}, from seed {summary['seed']}",
+        "patterns": f"{summary['patterns']:,}",
+        "test": summary["test"],
+        "network": ", ".join(layers) + ", recurrent" * network.recurrent,
+        "error": ", ".join(sorted({type(layer.loss).__name__ for layer in network.outputs})),
+        "z-scored": ", ".join(arguments["standardise"]) or "nothing",
+        "initial range": network.init_range,
+        "rule": summary["rule"],
+        "batch size": summary["batch_size"],
+        "stopping": " or ".join([*map(repr, arguments["stop"]), f"after {summary['epochs']:,} epochs"]),
+    }
+
+
+def _shown_cell(study: Study) -> dict[str, float]:
+    """Chosen on training error, so that the test patterns choose nothing."""
+    errors = study.run.summary()["median_error"].sel(bound="estimate")
+    return min(results.cells(study), key=lambda cell: errors.sel(cell).item())
+
+
+def _curves(study: Study) -> Picture:
+    history = study.run.history
+    ax = jbp.plots.learning_curves(history, new_axes(7, 4.2))
+    ax.set(xscale="log", xlim=(1, max(2, history.sizes["epoch"])), ylim=(0, None))
+    return picture(
+        "Learning curves",
+        "Error on the training patterns. A subject that has stopped stays at its last value.",
+        ax,
+    )
+
+
+def _survival(study: Study) -> Picture:
+    """With no criterion to stop them, subjects are timed to a level that the typical one passes."""
+    run, caption = study.run, "Subjects that never met the criterion stay in the count."
+    outcomes = run.outcomes
+    if not study.arguments["stop"]:
+        errors = run.history["error"]
+        first, last = (errors.isel(epoch=n).fillna(np.inf).median("subject").min().item() for n in (0, -1))
+        level = 0.1 * first + 0.9 * last
+        passed = errors <= (level if np.isfinite(level) else -1)
+        status = xr.where(passed.any("epoch"), "converged", "limit")
+        epochs = xr.where(passed.any("epoch"), passed.idxmax("epoch"), run.epochs)
+        outcomes = xr.Dataset({"status": status, "epochs": epochs})
+        caption = (
+            "Training had no criterion, so here a subject converges when its error first falls to "
+            f"{level:.3g}: nine tenths of the way from the median in the first epoch to that in the last."
+        )
+    return picture("Time to learn", caption, jbp.plots.survival(outcomes, new_axes(7, 4.2)))
+
+
+def _sweep(study: Study) -> Picture:
+    scores = results.score_intervals(study).rename(
+        {name: str(name).replace("_", " ") for name in study.scores}
+    )
+    along = study.swept[0]
+    evenly = scores.to_dataarray("set").assign_coords({along: [f"{x:g}" for x in scores[along].values]})
+    ax = jbp.plots.intervals(evenly.rename("R²" if study.numeric else "accuracy"), along, new_axes(7, 4.2))
+    return picture(
+        "The sweep", "A setting chosen by its test score needs a fresh test set to confirm it.", ax
+    )
+
+
+def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
+    errors = run.outcomes["error"].sel(cell).to_series().sort_values()
+    subject = errors.index[max(errors.count() - 1, 0) // 2]
+    weights = run.weights.sel(cell).sel(subject=subject)
+    arrays = [
+        _with_bias(run.network, weights, p)
+        for name, p in run.network.owners.items()
+        if weights[name].ndim == 2
+    ]
+    cut = len(arrays) > MOST_ARRAYS or any(max(array.shape) > MOST_UNITS + 1 for array in arrays)
+    arrays = [array[:MOST_UNITS, : MOST_UNITS + 1] for array in arrays[:MOST_ARRAYS]]
+    # The longer side lies across the page.
+    arrays = [array.T if array.shape[0] > array.shape[1] else array for array in arrays]
+    side = min(0.45, 6.5 / max((array.shape[1] for array in arrays), default=1))
+    heights = [side * array.shape[0] for array in arrays] or [1]
+    figure = new_figure(8, sum(heights) + 1.5 * len(heights))
+    axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    for array, ax in zip(arrays, axes, strict=False):
+        jbp.plots.hinton(array, ax).tick_params(labelsize=min(10, 66 * side))
+    caption = f"Subject {subject}, of median error{where}. White is positive, black negative; area is size."
+    caption += f" Only the first {MOST_UNITS} units of a layer, and {MOST_ARRAYS} arrays, are shown." * cut
+    return Picture("Weights", caption, figure)
+
+
+def _with_bias(network: jbp.Network, weights: xr.Dataset, projection: jbp.Projection) -> xr.DataArray:
+    """An array of weights. The first into a layer has that layer's biases as its first column."""
+    array, bias = weights[projection.name], weights.get(f"bias->{projection.target}")
+    receivers, senders = (shortened(array[dim].values) for dim in array.dims)
+    table = pd.DataFrame(array.values, receivers, senders)
+    if bias is not None and projection is network.into(network[projection.target])[0]:
+        table.insert(0, "bias", bias.values, allow_duplicates=True)
+    return xr.DataArray(table, dims=array.dims)

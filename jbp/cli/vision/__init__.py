@@ -1,0 +1,1 @@
+"""`jbp expressions`, `jbp megamix`, `jbp holons` and `jbp expertise`."""

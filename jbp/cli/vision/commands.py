@@ -1,0 +1,155 @@
+"""The commands that run the models of vision, and their options."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jbp.cli.options import Json, Overwrite, ReportOut, Seed, Subjects, plain_errors
+
+
+class Aligning(StrEnum):
+    auto = "auto"
+    always = "always"
+    never = "never"
+
+
+class Method(StrEnum):
+    pca = "pca"
+    hebbian = "hebbian"
+    autoencoder = "autoencoder"
+
+
+Finder = Annotated[Method, Option(help="What finds the components: exact PCA, or a network.")]
+Photos = Annotated[
+    Path | None, Argument(metavar="[DIR]", help="Your photographs. By default, rendered faces.")
+]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of file, actor and emotion. By default DIR/labels.csv.")
+]
+Align = Annotated[
+    Aligning, Option(help="Whether to find the eyes. With auto, tight crops are left as they are.")
+]
+Hidden = Annotated[int, Option(min=0, help="Hidden units, if any.")]
+Components = Annotated[int, Option(min=2, help="Principal components.")]
+
+
+def expressions(
+    folder: Photos = None,
+    subjects: Subjects = 50,
+    seed: Seed = 0,
+    hidden: Hidden = 0,
+    components: Components = 50,
+    method: Finder = Method.pca,
+    human: Annotated[
+        Path | None, Option(metavar="FILE", help="People's 6 × 6 confusion matrix, to compare errors with.")
+    ] = None,
+    labels: Labels = None,
+    align: Align = Aligning.auto,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Test how well the face model names the expressions of actors that it has never seen."""
+    with plain_errors():
+        from jbp import models
+        from jbp.cli.vision import face_reports
+
+        people = None if human is None else models.read_confusions(human)
+        out, faces = face_reports.prepare("expressions", out, overwrite, folder, labels, align.value, as_json)
+        model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
+        study = models.expressions(faces, method=method.value, human_confusions=people, **model)
+        face_reports.expressions(study).deliver(out, as_json)
+
+
+def megamix(
+    folder: Photos = None,
+    subjects: Subjects = 50,
+    seed: Seed = 0,
+    actor: Annotated[str | None, Option(help="Morph this actor only. By default each takes a turn.")] = None,
+    hidden: Hidden = 0,
+    components: Components = 50,
+    method: Finder = Method.pca,
+    human: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="People's discrimination scores: first, second, step, score."),
+    ] = None,
+    labels: Labels = None,
+    align: Align = Aligning.auto,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Have the face model's subjects judge morphs between expressions, as people did in Megamix."""
+    with plain_errors():
+        from jbp import models
+        from jbp.cli.vision import face_reports
+
+        people = None if human is None else models.read_discrimination(human)
+        out, faces = face_reports.prepare("megamix", out, overwrite, folder, labels, align.value, as_json)
+        model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
+        study = models.megamix(faces, actor=actor, method=method.value, human_discrimination=people, **model)
+        face_reports.megamix(study).deliver(out, as_json)
+
+
+def holons(
+    folder: Annotated[
+        Path | None,
+        Argument(metavar="[DIR]", help="Photographs, in a folder for each person. By default, rendered."),
+    ] = None,
+    subjects: Subjects = 10,
+    seed: Seed = 0,
+    components: Components = 40,
+    labels: Labels = None,
+    align: Align = Aligning.auto,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Learn whole-face features by PCA, by a Hebbian network and by an autoencoder, and probe them."""
+    with plain_errors():
+        from jbp import models, vision
+        from jbp.cli import output
+        from jbp.cli.vision import holon_report, stimuli
+
+        out = output.report_folder("holons", out, overwrite)
+        if folder is None and labels is not None:
+            raise ValueError("--labels needs a folder of photographs.")
+        people = (
+            vision.read_people(folder, labels=labels, align=align.value) if folder else vision.render_people()
+        )
+        stimuli.announce(people, as_json)
+        study = models.holons(people, subjects=subjects, seed=seed, components=components)
+        holon_report.report(study).deliver(out, as_json)
+
+
+def expertise(
+    folder: Annotated[
+        Path | None,
+        Argument(metavar="[DIR]", help="Your images, as DIR/category/individual/view. By default, rendered."),
+    ] = None,
+    novel: Annotated[
+        str | None,
+        Option(metavar="CATEGORY", help="The category learned last. By default each takes a turn."),
+    ] = None,
+    subjects: Subjects = 50,
+    seed: Seed = 0,
+    out: ReportOut = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Test whether experts on one category learn the individuals of a new one sooner, and why."""
+    with plain_errors():
+        from jbp import models, vision
+        from jbp.cli import output
+        from jbp.cli.vision import expertise_report, stimuli
+
+        out = output.report_folder("expertise", out, overwrite)
+        gallery = vision.read_objects(folder) if folder else vision.render_objects()
+        stimuli.announce(gallery, as_json)
+        study = models.expertise(gallery, novel=novel, subjects=subjects, seed=seed)
+        expertise_report.report(study).deliver(out, as_json)
+
+
+COMMANDS = [expressions, megamix, holons, expertise]

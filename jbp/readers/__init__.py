@@ -1,0 +1,1 @@
+"""Users' files as patterns: tables, workbooks, NumPy, LENS and FANN."""

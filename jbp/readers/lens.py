@@ -1,0 +1,184 @@
+"""Read LENS's example files as patterns or sequences."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from jbp.data.coding import Coding, PatternSet, numbered
+from jbp.data.patterns import Patterns
+from jbp.data.sequences import Sequences
+from jbp.readers.files import MAX_UNITS, check_shape, listed, open_text, suffix
+from jbp.readers.lens_syntax import Example, Parser, Range
+from jbp.settings import check_count
+
+Sizes = int | Mapping[str, int] | None
+Groups = dict[str, int]  # sizes, in order; "" names the only group of a file that names none
+ROLES = {"I": "input", "T": "target"}
+
+
+def read_lens(
+    path: str | os.PathLike[str],
+    *,
+    inputs: Sizes = None,
+    targets: Sizes = None,
+    skip_proc: bool = False,
+    unclamped: float | None = None,
+) -> PatternSet:
+    """Read a text example file, .ex or .ex.gz. If any example has several events, each is a time step.
+
+    Groups stand side by side, as a network with several input or output layers takes them.
+
+    Args:
+        inputs: the number of units, or each group's by name and in order. The file does not hold these, so
+            by default each group ends at the highest unit that the file mentions.
+        targets: likewise.
+        skip_proc: read a file that has `proc:` code, without it. The code is never run.
+        unclamped: the value for an input of "-", which LENS leaves unclamped.
+    """
+    parser = Parser(_text(path := Path(path)), path.name)
+    if not (examples := list(parser.examples())):
+        raise ValueError(f"{path.name} holds no examples.")
+    if parser.procs and not skip_proc:
+        raise parser.fault(
+            "has proc: code, which jbp never runs, and which may have changed how LENS trained. To go on "
+            "without it, pass --skip-proc (in Python, skip_proc=True)",
+            parser.procs[0],
+        )
+    groups = {side: _groups(parser, examples, side, asked) for side, asked in (("I", inputs), ("T", targets))}
+    steps = max(example.events for example in examples)
+    check_shape(len(examples) * steps, *(sum(sizes.values()) for sizes in groups.values()))
+
+    x = _clamped(parser, examples, _filled(parser, examples, "I", groups["I"], steps), unclamped)
+    d = _filled(parser, examples, "T", groups["T"], steps) if any(_ranges(examples, "T")) else None
+    patterns = _patterns(examples, x, d)
+    bounded = d is None or not (abs(d) > 1).any()
+    coding = replace(
+        Coding.of_units(
+            _units("I", groups["I"]), _units("T", groups["T"]), "units" if bounded else "numbers"
+        ),
+        input_groups=groups["I"],
+        target_groups=groups["T"],
+        sequences=steps > 1,
+    )
+    notes = [
+        f"LENS file: {len(examples):,} examples" + f" of up to {steps} events, as sequences" * (steps > 1)
+    ]
+    notes += [_described(side, groups[side], asked) for side, asked in (("I", inputs), ("T", targets))]
+    return PatternSet(patterns, coding, notes + list(_remarks(parser, patterns)))
+
+
+def _text(path: Path) -> str:
+    if suffix(path) == ".bex":
+        raise ValueError(
+            f"{path.name} is in LENS's binary format. Write it as text with LENS's saveExamples."
+        )
+    with open_text(path) as file:
+        return file.read()
+
+
+def _ranges(examples: list[Example], side: str) -> Iterator[Range]:
+    return (part for example in examples for block in example.blocks[side].values() for part in block)
+
+
+def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) -> Groups:
+    """The sizes asked for, checked against the file, or else the least that it needs."""
+    role, furthest = ROLES[side], dict[str, Range]()
+    for part in _ranges(examples, side):
+        if part.reach > furthest.setdefault(part.group, part).reach:
+            furthest[part.group] = part
+    advice = f"Give the sizes with --{role}-size (in Python, {role}s=)"
+    if asked is None:
+        groups = {name: part.reach for name, part in furthest.items() if name or part.reach}
+        if "" in groups and len(groups) > 1:
+            raise parser.fault(
+                f"counts across groups whose order is unknown. {advice}", furthest[""].position
+            )
+        if 0 in groups.values() or (not groups and (furthest or side == "I")):
+            raise ValueError(f"{parser.name} does not show how many {role} units there are. {advice}.")
+    else:
+        given = asked if isinstance(asked, Mapping) else {"": asked}
+        groups = {name: check_count(f"The number of {role}s", n, most=MAX_UNITS) for name, n in given.items()}
+    for name, part in furthest.items():
+        if name and name not in groups:
+            known = listed([name for name in groups if name]) or "unnamed"
+            raise parser.fault(
+                f"names the group {name!r}, but the {role} groups are {known}. {advice}", part.position
+            )
+        if part.reach > MAX_UNITS:
+            raise parser.fault(
+                f"sets unit {part.reach - 1:,}, and the limit is {MAX_UNITS - 1:,}. Use fewer units",
+                part.position,
+            )
+        if part.reach > (size := groups[name] if name else sum(groups.values())):
+            raise parser.fault(
+                f"sets {role} unit {part.reach - 1}, but the last is {size - 1}. {advice}", part.position
+            )
+    return groups
+
+
+def _filled(parser: Parser, examples: list[Example], side: str, groups: Groups, steps: int) -> np.ndarray:
+    """(example, event, unit): the default, then each range in turn. Events past an example's last are NaN."""
+    ends = dict(zip(groups, accumulate(groups.values()), strict=True))
+    columns = {name: slice(ends[name] - size, ends[name]) for name, size in groups.items()} | {
+        "": slice(None)
+    }
+    values, default = np.full((len(examples), steps, sum(groups.values())), np.nan), f"def{side}"
+    for rows, example in zip(values, examples, strict=True):
+        rows[: example.events] = parser.settings[default]
+        for event, settings in example.settings.items():
+            rows[event] = settings.get(default, parser.settings[default])
+        for event, block in example.blocks[side].items():
+            for part in block:
+                rows[event, columns[part.group]][part.units] = part.values
+    return values
+
+
+def _clamped(parser: Parser, examples: list[Example], inputs: np.ndarray, value: float | None) -> np.ndarray:
+    real = np.arange(inputs.shape[1]) < np.array([[example.events] for example in examples])
+    if (free := np.isnan(inputs) & real[..., None]).any():
+        if value is None:
+            raise parser.fault(
+                "begins an example that leaves an input unclamped (-), and jbp's inputs always have a value. "
+                "Give one with --unclamped (in Python, unclamped=)",
+                examples[free.any((1, 2)).argmax()].position,
+            )
+        inputs[free] = value
+    return inputs
+
+
+def _patterns(examples: list[Example], inputs: np.ndarray, targets: np.ndarray | None) -> Patterns:
+    names = [str(n) if example.name is None else example.name for n, example in enumerate(examples)]
+    frequencies = [example.frequency for example in examples]
+    drawn = frequencies if len(set(frequencies)) > 1 else None
+    if inputs.shape[1] > 1:
+        return Sequences(inputs, targets, names=names, frequencies=drawn)
+    return Patterns(inputs[:, 0], None if targets is None else targets[:, 0], names=names, frequencies=drawn)
+
+
+def _units(side: str, groups: Groups) -> list[str]:
+    """An input's name is kept apart from a target's, since one group may be both."""
+    role = "input" if side == "I" else "output"
+    titles = {name: f"{name} in" if name and side == "I" else name or role for name in groups}
+    return [unit for name, size in groups.items() for unit in numbered(titles[name], size, first=0)]
+
+
+def _described(side: str, groups: Groups, asked: Sizes) -> str:
+    sizes = ", ".join(f"{size:,} in {name!r}" if name else f"{size:,}" for name, size in groups.items())
+    guessed = f", going by the highest that the file sets (--{ROLES[side]}-size gives more)"
+    return f"{ROLES[side]} units: {sizes + guessed * (asked is None) if groups else 'none'}"
+
+
+def _remarks(parser: Parser, patterns: Patterns) -> Iterator[str]:
+    if parser.dropped:
+        yield f"the opening {' '.join(parser.dropped)} skipped, as LENS does"
+    if patterns.frequencies is not None:
+        yield "examples are drawn in proportion to freq:, as in LENS's probabilistic mode"
+    if parser.timed:
+        yield "note: max:, min: and grace: are not used; each event is one time step"
+    if parser.procs:
+        first = parser.line(parser.procs[0])
+        yield f"note: proc: code was skipped in {len(parser.procs):,} places, from line {first}"

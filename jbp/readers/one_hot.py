@@ -1,0 +1,114 @@
+"""One-hot coding: find a column's labels, and turn columns into rows of units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from jbp.data.coding import Column
+from jbp.readers.files import check_shape, listed
+from jbp.readers.sheets import Sheet, is_numeric
+
+MOST_LABELS = 1000
+
+
+def labelled(column: pd.Series, match_case: bool | None) -> Column:
+    """The column's labels in order, each spelled as it first appears."""
+    name = str(column.name)
+    if is_numeric(column):
+        labels = [f"{value:.15g}" for value in np.sort(column.dropna().unique())[: MOST_LABELS + 1]]
+    else:
+        spellings: dict[str, list[str]] = {}
+        for label in column.dropna().unique():
+            spellings.setdefault(label if match_case else label.casefold(), []).append(label)
+        labels = [spellings[key][0] for key in sorted(spellings)]
+        doubled = [same[0] for same in spellings.values() if len(same) > 1 and len(same[0]) <= 2]
+        if match_case is None and len(doubled) > 2:  # as in a phonetic alphabet, where s and S are two sounds
+            raise ValueError(
+                f"In column {name!r}, {listed(doubled)} each appear in both letter cases. Say whether "
+                "case matters, with --match-case or --no-match-case (in Python, match_case=)."
+            )
+    if len(labels) > MOST_LABELS:
+        raise ValueError(
+            f"Column {name!r} has over the limit of {MOST_LABELS:,} different labels. Merge some, or leave "
+            "it out with --ignore."
+        )
+    return Column(name, tuple(labels), bool(match_case))
+
+
+def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
+    """(row, unit). An empty cell is NaN in all its units."""
+    # Filled a unit at a time, which is quickest when each unit's values lie together.
+    units = np.empty((sum(len(column.units) for column in columns), len(frame)))
+    start = 0
+    for column in columns:
+        values, block = frame[column.name], units[start : start + len(column.units)]
+        if column.labels is None:
+            block[0] = values.to_numpy()
+        else:
+            places = _places(values, column)
+            np.equal(np.arange(len(block))[:, None], places, out=block)
+            block[:, places < 0] = np.nan
+        start += len(block)
+    return units.T
+
+
+def group_numbers(column: pd.Series) -> np.ndarray:
+    """The same number for rows with the same label. Case never counts, so that no group is split."""
+    refuse(column, column.isna(), "has no value, so its group is unknown")
+    codes, found = pd.factorize(column)
+    return codes if is_numeric(column) else pd.factorize(found.str.casefold())[0][codes]
+
+
+def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column]) -> None:
+    check_shape(len(found.frame), *(sum(len(column.units) for column in side) for side in (inputs, targets)))
+    for n, (name, labels, _) in enumerate([*inputs, *targets]):
+        column = found.frame[name]
+        if is_numeric(column) and np.isfinite(column.to_numpy()).all():
+            continue
+        if n < len(inputs):
+            refuse(column, column.isna(), "has no value. Fill it in, delete the row, or choose other inputs")
+        if is_numeric(column):
+            refuse(column, np.isinf(column), "is infinite")
+        elif name in found.faults and labels is None:
+            raise ValueError(found.faults[name])
+        elif labels is None:
+            refuse(
+                column,
+                pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna(),
+                "is not a number",
+            )
+
+
+def refuse(column: pd.Series, wrong: pd.Series, complaint: str) -> None:
+    if wrong.any():
+        raise ValueError(f"Row {wrong.idxmax()}, column {column.name!r}, {complaint}.")
+
+
+def _places(values: pd.Series, column: Column) -> np.ndarray:
+    """Each row's label by its place in the coding, or -1 for an empty cell."""
+    codes, found = pd.factorize(values)
+    labels = column.labels or ()
+    spelled = str if column.match_case else str.casefold
+    # Labels such as "01" and "2" are numbers in a file that lacks the other labels, and the reverse.
+    known = {_number(label): n for n, label in enumerate(labels)} | {
+        spelled(x): n for n, x in enumerate(labels)
+    }
+    known.pop(None, None)
+    places = []
+    for n, cell in enumerate(found):
+        text = cell if isinstance(cell, str) else f"{cell:.15g}"
+        if (place := known.get(spelled(text), known.get(_number(text)))) is None:
+            raise ValueError(
+                f"Row {values.index[(codes == n).argmax()]}, column {column.name!r}, holds {text!r}, which "
+                f"the training rows did not. Their labels are {listed(labels)}."
+            )
+        places.append(place)
+    return np.array([*places, -1])[codes]
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None

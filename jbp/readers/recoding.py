@@ -1,0 +1,90 @@
+"""Read a test set, or rows to predict, in the way that the training set was read."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from jbp.data.coding import Coding, PatternSet
+from jbp.data.patterns import Patterns
+from jbp.data.sequences import Sequences
+from jbp.readers.columns import without
+from jbp.readers.fann import read_fann
+from jbp.readers.files import listed
+from jbp.readers.lens import read_lens
+from jbp.readers.one_hot import check_cells, coded
+from jbp.readers.sheets import Sheet, asked_for
+from jbp.readers.sources import Format, Source, format_of, read_sheet, source_name
+
+
+def read_like(
+    source: Source,
+    coding: Coding,
+    *,
+    format: Format | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    skip_proc: bool = False,
+    unclamped: float | None = None,
+) -> PatternSet:
+    """Other patterns, with the units of those that `coding` came from. They may lack the targets.
+
+    A table's columns are found by name, or by position if either table has no header. The options are those
+    of `read_table` and `read_lens`.
+    """
+    format = format or format_of(source)
+    inputs, targets = len(coding.input_units), len(coding.target_units)
+    if format == "table":
+        if header is None and (coding.header or any(c.labels for c in coding.inputs + coding.targets)):
+            header = coding.header  # a few rows of labels say too little to guess from
+        found = _from_sheet(read_sheet(source, header, sheet, coding.keys * coding.header), coding)
+    elif format == "lens":
+        sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
+        found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped)  # type: ignore[arg-type]
+    else:
+        found = read_fann(Path(source))  # type: ignore[arg-type]
+    patterns = found.patterns
+    if patterns.input_count != inputs or patterns.target_count not in (0, targets):
+        raise ValueError(
+            f"{source_name(source)} has {patterns.input_count} inputs and {patterns.target_count} targets, "
+            f"but the training patterns had {inputs} and {targets}."
+        )
+    if coding.sequences and not isinstance(patterns, Sequences):
+        patterns = Sequences.held(patterns, 1)
+    return replace(found, patterns=patterns, coding=coding)
+
+
+def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
+    found = _aligned(found, coding)
+    frame = found.frame
+    if missing := without([column.name for column in coding.inputs], frame.columns):
+        raise ValueError(
+            f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}. "
+            "If it has no header, pass --no-header."
+        )
+    wanted = [column.name for column in coding.targets]
+    scored = not without(wanted, frame.columns) and frame[wanted].count().any()
+    check_cells(found, coding.inputs, coding.targets if scored else ())
+    patterns = Patterns(coded(frame, coding.inputs), coded(frame, coding.targets) if scored else None)
+    notes = [f"{len(frame):,} rows, {', '.join(found.notes)}"]
+    if unused := without(frame.columns, [*(column.name for column in coding.inputs), *wanted, *coding.keys]):
+        notes.append(f"left out: {listed(unused)}")
+    return PatternSet(patterns, coding, notes, keys=frame[[name for name in coding.keys if name in frame]])
+
+
+def _aligned(found: Sheet, coding: Coding) -> Sheet:
+    """The sheet with the training table's names for its columns: by name if both have any, else by place."""
+    have = list(found.frame.columns)
+    inputs, targets = ([column.name for column in side] for side in (coding.inputs, coding.targets))
+    if found.header and (coding.header or len(asked_for(have, inputs)) == len(inputs)):
+        spelled = {name.casefold(): name for name in coding.columns}
+        names = [spelled.get(name.casefold(), name) for name in have]
+    else:
+        unused = without(coding.columns, inputs)
+        layouts = [without(coding.columns, absent) for absent in ((), targets, unused)]
+        fitting = [layout for layout in layouts if len(layout) == len(have)]
+        if not fitting:
+            counts = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
+            raise ValueError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
+        names = fitting[0]
+    renamed = dict(zip(have, names, strict=True))
+    faults = {renamed[name]: fault for name, fault in found.faults.items() if name in renamed}
+    return found._replace(frame=found.frame.set_axis(names, axis=1), faults=faults)

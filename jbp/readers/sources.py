@@ -1,0 +1,62 @@
+"""Tell what kind of file or object a user has brought, and get a table's cells from it."""
+
+import os
+import re
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from jbp.readers import arrays
+from jbp.readers.delimited import ADVICE, read_delimited
+from jbp.readers.files import open_text, suffix
+from jbp.readers.sheets import Sheet
+from jbp.readers.workbooks import read_workbook
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+Format = Literal["table", "lens", "fann"]
+
+WORKBOOKS = (".xlsx", ".xlsm")
+FORMATS: dict[str, Format] = dict.fromkeys((".csv", ".tsv", ".npy", ".npz", *WORKBOOKS), "table")
+FORMATS |= {".ex": "lens", ".bex": "lens", ".fann": "fann"}
+COUNT = re.compile(r"[1-9][0-9]*")
+THREE_ON_A_LINE = (["2", "1"], ["1", "2"], ["3", "3"])  # FANN sizes that look like a table of three columns
+
+
+def format_of(source: Source) -> Format:
+    """By the file's ending, or else FANN's if its first line is three counts."""
+    if isinstance(source, pd.DataFrame | np.ndarray):
+        return "table"
+    if known := FORMATS.get(suffix(path := Path(source))):
+        return known
+    with open_text(path, ADVICE) as file:
+        first, *rest = list(islice(filter(None, map(str.split, file.read(10**5).splitlines())), 10)) or [[]]
+    if len(first) != 3 or not all(map(COUNT.fullmatch, first)):
+        return "table"
+    return "fann" if first[1:] in THREE_ON_A_LINE or any(len(cells) != 3 for cells in rest) else "table"
+
+
+def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim: Collection[str]) -> Sheet:
+    ending = "" if isinstance(source, pd.DataFrame | np.ndarray) else suffix(Path(source))
+    if sheet is not None and ending not in WORKBOOKS:
+        raise ValueError(f"Only an .xlsx workbook has sheets, and {source_name(source)} is not one.")
+    if isinstance(source, pd.DataFrame):
+        found = arrays.from_frame(source, verbatim)
+    elif isinstance(source, np.ndarray):
+        found = arrays.from_array(source, verbatim)
+    elif ending in WORKBOOKS:
+        found = read_workbook(Path(source), sheet and str(sheet), header, verbatim)
+    elif ending in (".npy", ".npz"):
+        found = (arrays.read_npy if ending == ".npy" else arrays.read_npz)(Path(source), verbatim)
+    else:
+        found = read_delimited(Path(source), header, verbatim)
+    if found.frame.empty:
+        raise ValueError(f"{source_name(source)} holds no values.")
+    return found
+
+
+def source_name(source: Source) -> str:
+    return "The table" if isinstance(source, pd.DataFrame | np.ndarray) else Path(source).name

@@ -1,0 +1,1 @@
+"""Made-up faces and objects, drawn as lit reliefs."""
