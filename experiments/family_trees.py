@@ -17,7 +17,7 @@ import xarray as xr
 import jbp
 from experiments.lab import Lab, side_by_side
 from experiments.ledger import COTTRELL, RHW, Claim, above, mean, near, share, stated
-from jbp import Layer, Schedule, analysis, plots
+from jbp import Schedule, analysis, plots
 
 PRINTED_LEARNS = Claim(
     "The printed recipe learns the trees", "training cases strictly right", RHW, "all", above(0.95)
@@ -67,18 +67,6 @@ FEATURES = {
 }
 
 
-def hintons(unit: str, output: str, loss: Any, init_range: float) -> jbp.Network:
-    hidden = {"person code": 6, "relation code": 6, "central": 12, "answer code": 6}
-    layers = [Layer("person", TREES.people), Layer("relation", TREES.relations)]
-    layers += [
-        *(Layer(name, size, unit) for name, size in hidden.items()),
-        Layer("answer", TREES.people, output, loss=loss),
-    ]
-    links = [("person", "person code"), ("relation", "relation code"), ("person code", "central")]
-    links += [("relation code", "central"), ("central", "answer code"), ("answer code", "answer")]
-    return jbp.Network(layers, links, init_range=init_range)
-
-
 def printed_rule(rate: Any, momentum: Any) -> optax.GradientTransformation:
     """Every weight shrinks by 0.2% after each update."""
     return optax.chain(optax.scale(-rate), optax.trace(momentum), optax.add_decayed_weights(-0.002))
@@ -88,21 +76,16 @@ def run(lab: Lab) -> None:
     subjects = lab.subjects(256)
     seen, unseen = jbp.holdout(TREES.patterns, 4 / 104, subjects=subjects)
     steps = {"rate": Schedule({0: 0.005, 20: 0.01}), "momentum": Schedule({0: 0.5, 20: 0.9})}
-    network, rule = (
-        hintons("logistic", "logistic", jbp.MarginError(0.2), 0.3),
-        jbp.optimiser(printed_rule, reduction="sum", **steps),
-    )
+    network = TREES.network(loss=jbp.MarginError(0.2), init_range=0.3)
+    rule = jbp.optimiser(printed_rule, reduction="sum", **steps)
     printed = jbp.train(network, seen, rule, batch_size="all", epochs=lab.epochs(1500))
     for claim, patterns in [(PRINTED_LEARNS, seen), (PRINTED_FAILS, seen), (PRINTED_GENERALISES, unseen)]:
         lab.report(claim, mean(printed.score(patterns)["accuracy"]))
 
-    shared = jbp.Patterns(TREES.patterns.inputs, ANSWERS / ANSWERS.sum(1, keepdims=True))
-    seen, unseen = jbp.holdout(shared, 4 / 104, subjects=subjects)
+    seen, unseen = jbp.holdout(TREES.shared, 4 / 104, subjects=subjects)
     rule = jbp.optimiser(optax.adam, learning_rate=Schedule({0: 0.02, 3400: 0.004}), decay=0.003)
-    network, noise = (
-        hintons("tanh", "softmax", "cross-entropy", 0.5),
-        {"person code": 0.25, "relation code": 0.25},
-    )
+    network = TREES.network(hidden="tanh", output="softmax", loss="cross-entropy")
+    noise = {"person code": 0.25, "relation code": 0.25}
     ours = jbp.train(network, seen, rule, batch_size="all", noise=noise, epochs=lab.epochs(4000))
     scores = {"training": right(ours.outputs(seen)), "held-out": right(ours.outputs(unseen))}
     lab.report(LEARNS, mean(scores["training"]["most active"]))

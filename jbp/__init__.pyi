@@ -37,7 +37,6 @@ from .learning.stopping import error_below as error_below
 from .learning.stopping import error_change_below as error_change_below
 from .learning.stopping import gradient_below as gradient_below
 from .learning.stopping import within_tolerance as within_tolerance
-from .network.backprop import Damage as Damage
 from .network.backprop import backprop as backprop
 from .network.backprop import error as error
 from .network.backprop import forward as forward
@@ -48,6 +47,7 @@ from .network.connections import Dense as Dense
 from .network.connections import Masked as Masked
 from .network.connections import Subsampling as Subsampling
 from .network.connections import Transposed as Transposed
+from .network.damage import Damage as Damage
 from .network.gradient_check import check_gradients as check_gradients
 from .network.graph import Network as Network
 from .network.graph import elman as elman

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from jbp.network.graph import Network
+from jbp.network.graph import Network, layer_names
 from jbp.network.layers import InitRange, Layer
 from jbp.network.units import Unit
 
@@ -20,13 +20,10 @@ def network(
 ) -> Network:
     """A chain of hidden layers, the last of which feeds every output layer."""
     body = [Layer("input", inputs)]
-    body += [Layer(layer_name("hidden", n, len(hidden)), size, unit) for n, size in enumerate(hidden)]
+    names = layer_names("hidden", len(hidden))
+    body += [Layer(name, size, unit) for name, size in zip(names, hidden, strict=True)]
     links = [*pairwise(layer.name for layer in body), *((body[-1].name, head.name) for head in outputs)]
     return Network([*body, *outputs], links, init_range=init_range)
-
-
-def layer_name(stem: str, place: int, count: int) -> str:
-    return f"{stem}{place + 1}" if count > 1 else stem
 
 
 def epochs(rows: int, batch_size: int = BATCH_SIZE) -> int:

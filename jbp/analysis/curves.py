@@ -17,14 +17,11 @@ def held_curves(curves: xr.DataArray, points: int = 400) -> xr.DataArray:
         raise ValueError("The run has no epochs to show.")
     places = np.arange(count)
     if count > points:  # half of them evenly spaced on a linear axis, and half on a logarithmic one
-        places = np.unique(
-            np.r_[np.linspace(1, count, points // 2), np.geomspace(1, count, points // 2)].round()
-        )
-        places = places.astype(int) - 1
+        epochs = np.r_[np.linspace(1, count, points // 2), np.geomspace(1, count, points // 2)]
+        places = np.unique(epochs.round()).astype(int) - 1
     last = count - 1 - np.isnan(curves.values[..., ::-1]).argmin(-1, keepdims=True)
-    return curves.isel(epoch=places).copy(
-        data=np.take_along_axis(curves.values, np.minimum(places, last), -1)
-    )
+    held = np.take_along_axis(curves.values, np.minimum(places, last), -1)
+    return curves.isel(epoch=places).copy(data=held)
 
 
 def curve_quantiles(curves: xr.DataArray) -> xr.DataArray:

@@ -33,7 +33,7 @@ def mds(matrix: xr.DataArray, components: int = 2, *, metric: bool = True) -> xr
         output_core_dims=[["pattern", "component"]],
         vectorize=True,
     )
-    return placed.assign_coords(component=np.arange(1, components + 1)).rename("position")
+    return _positions(placed)
 
 
 def pca_trajectories(activations: xr.DataArray, components: int = 2) -> xr.DataArray:
@@ -54,11 +54,11 @@ def pca_trajectories(activations: xr.DataArray, components: int = 2) -> xr.DataA
     axes = xr.apply_ufunc(
         leading_axes, last, input_core_dims=[[*samples, "unit"]], output_core_dims=[["unit", "component"]]
     )
-    return (
-        xr.dot(centred, axes, dim="unit")
-        .assign_coords(component=np.arange(1, components + 1))
-        .rename("position")
-    )
+    return _positions(xr.dot(centred, axes, dim="unit"))
+
+
+def _positions(points: xr.DataArray) -> xr.DataArray:
+    return points.assign_coords(component=np.arange(points.sizes["component"]) + 1).rename("position")
 
 
 def _leading(symmetric: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

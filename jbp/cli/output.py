@@ -1,5 +1,6 @@
 """Where a command's results go, and in what form."""
 
+import json
 import math
 import os
 import re
@@ -11,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-RUN_FILE = "run.nc"
+RUN_FILE, PAGE, SUMMARY = "run.nc", "report.html", "summary.json"
 TRAIN_FILES = (
-    RUN_FILE, "report.html", "summary.json", "subjects.csv", "learning_curves.csv", "confusion.csv",
-    "learning_curves.png", "survival.png", "sweep.png", "confusion.png", "predictions.png", "weights.png",
+    RUN_FILE, PAGE, SUMMARY, "subjects.csv", "learning_curves.csv", "confusion.csv", "learning_curves.png",
+    "survival.png", "decisions.png", "sweep.png", "confusion.png", "predictions.png", "weights.png",
 )  # fmt: skip
 FORMULA = re.compile(r"^(?![-+][0-9.]+(?:e[-+]?[0-9]+)?$)(?=[=+\-@\t\r])")  # but not a plain -1
 
@@ -46,7 +47,7 @@ def report_folder(command: str, asked: Path | None, overwrite: bool) -> Path:
     """The folder asked for, checked, or else a new one named after the command."""
     names = (Path(f"{command}-results" + f"-{n}" * (n > 1)) for n in count(1))
     folder = asked or next(name for name in names if not name.exists())
-    check_folder(folder, ["report.html", "summary.json", "*.png", "*.csv"], overwrite)
+    check_folder(folder, [PAGE, SUMMARY, "*.png", "*.csv"], overwrite)
     return folder
 
 
@@ -55,12 +56,18 @@ def json_numbers(values: Any) -> list[float | None]:
     return [x if math.isfinite(x) else None for x in np.asarray(values, float).tolist()]
 
 
+def json_fields(names: Iterable[Any], values: Any) -> dict[str, float | None]:
+    return dict(zip(map(str, names), json_numbers(values), strict=True))
+
+
+def write_summary(summary: dict[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+
+
 def json_rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    return (
-        table.astype(object)
-        .where(table.notna() & ~table.isin([math.inf, -math.inf]), None)
-        .to_dict("records")
-    )
+    finite = table.notna() & ~table.isin([math.inf, -math.inf])
+    return table.astype(object).where(finite, None).to_dict("records")
 
 
 def write_table(table: pd.DataFrame, path: Path, digits: int = 6) -> None:

@@ -3,7 +3,7 @@
 import base64
 import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -15,7 +15,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jbp.cli.output import write_table
+from jbp.cli.output import PAGE, write_summary, write_table
 from jbp.models.findings import Finding
 
 VERDICTS = {True: "held", False: "did not hold", None: "not tested"}
@@ -35,15 +35,15 @@ class Picture(NamedTuple):
     figure: Figure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     title: str
     stamp: str  # what the results are of: it opens the page, and stands on every figure
     introduction: str
     notes: list[str]  # on the input, printed already
-    cautions: list[str]  # where the model had to depart from the protocol
+    cautions: Sequence[str] = ()  # where the model had to depart from the protocol
     settings: dict[str, Any]
-    findings: list[Finding]
+    findings: Sequence[Finding] = ()
     headline: pd.DataFrame  # printed, and shown on the page
     summary: dict[str, Any]
     pictures: dict[str, Picture]
@@ -52,41 +52,29 @@ class Report:
     def deliver(self, folder: Path, as_json: bool) -> None:
         summary = self.write(folder)
         typer.echo(json.dumps(summary) if as_json else self._text())
-        typer.echo(f"The report is {folder / 'report.html'}", err=as_json)
+        typer.echo(f"The report is {folder / PAGE}", err=as_json)
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Returns what went into summary.json."""
-        summary = self.summary | {"notes": self.notes + self.cautions}
+        summary = self.summary | {"notes": [*self.notes, *self.cautions]}
         summary |= {"findings": [f._asdict() for f in self.findings]} if self.findings else {}
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        write_summary(summary, folder)
         for name, table in self.tables.items():
-            labels = {"stimuli": summary["stimuli"]} if "stimuli" in summary else {}
-            write_table(table.assign(**labels), folder / f"{name}.csv")
+            write_table(table, folder / f"{name}.csv")
         for name, picture in self.pictures.items():
             picture.figure.supxlabel(
                 self.stamp, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False
             )
-            with (
-                warnings.catch_warnings()
-            ):  # a letter that the font lacks is a box, and is whole in the tables
+            with warnings.catch_warnings():  # a letter that the font lacks is a box, but whole in the tables
                 warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
                 picture.figure.savefig(folder / f"{name}.png", dpi=200)
-        (folder / "report.html").write_text(self._page(folder), encoding="utf-8")
+        (folder / PAGE).write_text(self._page(folder), encoding="utf-8")
         return summary
 
     def _text(self) -> str:
         findings = [f"{VERDICTS[f.held]:14}{f.claim}\n{'':14}{f.measured}" for f in self.findings]
-        return "\n".join(
-            [
-                *(f"  {note}" for note in self.cautions),
-                "",
-                self.headline.to_string(index=False),
-                "",
-                *findings,
-                "",
-            ]
-        )
+        cautions = [f"  {note}" for note in self.cautions]
+        return "\n".join([*cautions, "", self.headline.to_string(index=False), "", *findings, ""])
 
     def _page(self, folder: Path) -> str:
         def table(frame: pd.DataFrame, header: bool = True) -> str:
@@ -98,7 +86,7 @@ class Report:
             image = f'<img alt="{title}" src="data:image/png;base64,{data}">'
             return f"<h2>{title}</h2><figure>{image}<figcaption>{caption}</figcaption></figure>"
 
-        notes = self.notes + self.cautions
+        notes = "".join(f"<li>{escape(note)}</li>" for note in [*self.notes, *self.cautions])
         rows = [(f.claim, f.measured, VERDICTS[f.held]) for f in self.findings]
         findings = pd.DataFrame(rows, columns=["Finding", "Measured here", "Verdict"])
         parts = [
@@ -108,9 +96,7 @@ class Report:
             f"<p><strong>{escape(self.stamp)}.</strong> {escape(self.introduction)}</p>",
             f"<h2>Findings</h2>{table(findings)}" if self.findings else "<h2>Results</h2>",
             table(self.headline),
-            "<h2>Input</h2><ul>" + "".join(f"<li>{escape(note)}</li>" for note in notes) + "</ul>"
-            if notes
-            else "",
+            f"<h2>Input</h2><ul>{notes}</ul>" if notes else "",
             "<h2>Settings</h2>" + table(pd.DataFrame(self.settings.items()), header=False),
             *(figure(name, picture) for name, picture in self.pictures.items()),
         ]

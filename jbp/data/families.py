@@ -1,10 +1,16 @@
 """Hinton's two family trees, one English and one Italian, of the same shape."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from jbp.data.patterns import Patterns
+from jbp.network.graph import Network, mlp
+from jbp.network.layers import Layer
+from jbp.network.units import Unit
 
 # Husband and wife, couple by couple, and last the two grandchildren. Men stand at even places.
 ENGLISH = (
@@ -25,6 +31,28 @@ class Families:
     generations: list[int]
     branches: list[str]
     patterns: Patterns  # for input layers "person" and "relation"
+
+    @property
+    def shared(self) -> Patterns:
+        """The patterns for a softmax, which a case with two answers shares between them."""
+        answers = np.asarray(self.patterns.targets)
+        return Patterns(self.patterns.inputs, answers / answers.sum(1, keepdims=True))
+
+    def network(
+        self, sizes: Sequence[int] = (12, 6), *, hidden: Unit | str = "logistic", **options: Any
+    ) -> Network:
+        """Hinton's: a "person code" and a "relation code" of six units, then hidden layers of these sizes.
+
+        The other options are `jbp.mlp`'s.
+        """
+        chain = mlp([1, *sizes, self.people], hidden=hidden, **options)
+        _, *later = chain.layers
+        inputs = [Layer("person", self.people), Layer("relation", self.relations)]
+        codes = [Layer(f"{layer.name} code", 6, hidden) for layer in inputs]
+        links = [*zip(inputs, codes, strict=True), *((code, later[0]) for code in codes), *pairwise(later)]
+        return Network(
+            inputs + codes + later, [(a.name, b.name) for a, b in links], init_range=chain.init_range
+        )
 
 
 def family_trees() -> Families:

@@ -1,10 +1,12 @@
 """Describe a protocol as JSON, and rebuild it. Only the kinds listed here can be rebuilt; code never is."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, NoReturn
 
+import jax
 import numpy as np
 import optax
 
@@ -25,33 +27,10 @@ from jbp.network.units import UNITS, Unit
 from jbp.settings import Schedule, Sweep
 
 OPTAX = [
-    "adabelief",
-    "adadelta",
-    "adafactor",
-    "adagrad",
-    "adam",
-    "adamax",
-    "adamaxw",
-    "adamw",
-    "adan",
-    "amsgrad",
-    "fromage",
-    "lamb",
-    "lars",
-    "lbfgs",
-    "lion",
-    "nadam",
-    "nadamw",
-    "novograd",
-    "polyak_sgd",
-    "radam",
-    "rmsprop",
-    "rprop",
-    "sgd",
-    "sign_sgd",
-    "sm3",
-    "yogi",
-]
+    "adabelief", "adadelta", "adafactor", "adagrad", "adam", "adamax", "adamaxw", "adamw", "adan", "amsgrad",
+    "fromage", "lamb", "lars", "lbfgs", "lion", "nadam", "nadamw", "novograd", "polyak_sgd", "radam",
+    "rmsprop", "rprop", "sgd", "sign_sgd", "sm3", "yogi",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -60,7 +39,9 @@ class Absent(Unit, Loss):
 
     name: str
     argument: str = "network"
-    settings: str | None = None  # its plain attributes; None in files from before they were kept
+    # Its attributes, or None in a file that lacks them.
+    settings: str | None = None  # numbers and text
+    arrays: str | None = None  # a checksum of each array or list of numbers
 
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError(
@@ -98,13 +79,18 @@ def encode(value: Any, store: Callable[[np.ndarray], str]) -> Any:
 
 def outline(value: Any) -> Any:
     """What would be saved of `value`, for telling whether it is the thing that was."""
-    return encode(value, lambda array: str(array.tolist()))
+    return encode(value, checksum)
+
+
+def checksum(array: np.ndarray) -> str:
+    data = repr(array.tolist()).encode() if array.dtype.kind in "UO" else array.tobytes()
+    return f"an array shaped {array.shape} with checksum {hashlib.sha256(data).hexdigest()[:12]}"
 
 
 def agrees(saved: Any, given: Any) -> bool:
     """Whether two outlines are the same, as far as the saved one goes."""
     if isinstance(saved, dict) and isinstance(given, dict):
-        known = {key: x for key, x in saved.items() if (key, x) != ("settings", None)}
+        known = {key: x for key, x in saved.items() if x is not None or key not in ("settings", "arrays")}
         return saved.keys() == given.keys() and all(agrees(x, given[key]) for key, x in known.items())
     if isinstance(saved, list) and isinstance(given, list):
         return len(saved) == len(given) and all(map(agrees, saved, given))
@@ -150,17 +136,23 @@ def _arguments(value: Any) -> dict[str, Any]:
 
 
 def _stand_in(own: Any) -> Absent:
-    attributes = sorted(getattr(own, "__dict__", {}).items())
-    plain = [f"{name}={x}" for name, x in attributes if isinstance(x, Number | str) and name[0] != "_"]
-    return Absent(type(own).__name__, settings=", ".join(plain))
+    attributes = sorted((name, x) for name, x in getattr(own, "__dict__", {}).items() if name[0] != "_")
+    plain = [f"{name}={x}" for name, x in attributes if isinstance(x, Number | str)]
+    arrays = [f"{name}={checksum(np.asarray(x, float))}" for name, x in attributes if _holds_numbers(x)]
+    return Absent(type(own).__name__, settings=", ".join(plain), arrays=", ".join(arrays))
+
+
+def _holds_numbers(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, Real) for item in value)
+    return isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf"
 
 
 def _encoded_rule(rule: Rule, store: Callable[[np.ndarray], str]) -> dict[str, Any]:
-    from_optax = rule.name.removeprefix("optax.")
+    stem = rule.name.removeprefix("optax.")
+    from_optax = stem in OPTAX and rule.build is getattr(optax, stem, None)
     try:
-        if rule.name not in RULES and not (
-            from_optax in OPTAX and rule.build is getattr(optax, from_optax, None)
-        ):
+        if rule.name not in RULES and not from_optax:
             raise NotData
         return {"kind": "Rule", "name": rule.name, "arguments": encode(rule.arguments, store)}
     except NotData:

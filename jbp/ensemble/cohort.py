@@ -1,6 +1,6 @@
 """A cohort: every subject's state in one phase of training, and what has been measured so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from jbp.ensemble.examples import Divided, divide
 from jbp.ensemble.history import Block, dense
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.state import Status, Subject, Traits
+from jbp.hardware.tiles import take
 
 
 class Snapshot(NamedTuple):
@@ -20,6 +21,10 @@ class Snapshot(NamedTuple):
     epoch: int
     weights: dict[str, np.ndarray]
     sets: dict[str, dict[str, np.ndarray]]
+
+    def only(self, members: np.ndarray) -> "Snapshot":
+        sets = {name: take(measures, members) for name, measures in self.sets.items()}  # in their own order
+        return Snapshot(self.epoch, take(self.weights, members), sets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,18 @@ class Cohort:
         """The history as (member, epoch), up to the last epoch that any member ran."""
         last = int(self.subjects.epoch.max())
         return {name: dense(self.history, name, self.subjects.error, last).T for name in self.protocol.curves}
+
+    def only(self, flags: np.ndarray) -> "Cohort":
+        """The flagged subjects, in every cell."""
+        members = np.flatnonzero(flags[self.design.subject_of(np.arange(self.design.members))])
+        return replace(
+            self,
+            design=Design(self.design.sweeps, self.design.subjects[flags]),
+            traits=take(self.traits, members),
+            subjects=take(self.subjects, members),
+            history=tuple(block.only(members) for block in self.history),
+            snapshots=tuple(snapshot.only(members) for snapshot in self.snapshots),
+        )
 
     def divided(self, patterns: Patterns) -> Divided:
         return divide(self.protocol.network, patterns, self.design.subjects, self.origin)

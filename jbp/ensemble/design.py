@@ -47,6 +47,23 @@ class Design:
         cells = np.arange(0, self.members, len(self.subjects))
         return (cells[:, None] + self.subjects.searchsorted(subjects)).ravel()
 
+    def flags(self, subjects: Any) -> np.ndarray:
+        """For each subject, whether it is among these, which are numbers or are flags already."""
+        if "subject" in getattr(subjects, "indexes", ()) and subjects.dtype == bool and subjects.ndim == 1:
+            subjects = subjects["subject"][subjects]  # they may be another run's, in another order
+        given = np.atleast_1d(subjects)
+        if given.dtype == bool and given.shape != self.subjects.shape:
+            raise ValueError(
+                f"Give one flag for each of the {len(self.subjects):,} subjects, not {given.shape}. "
+                "In a sweep, first choose a cell, or combine them with .all(...)."
+            )
+        if given.dtype != bool and len(unknown := np.setdiff1d(given, self.subjects)):
+            raise ValueError(f"The run has no subject {unknown[0]}.")
+        flags = given if given.dtype == bool else np.isin(self.subjects, given)
+        if not flags.any():
+            raise ValueError("No subject is chosen.")
+        return flags
+
     def by_cell(self, settings: Any) -> Any:
         """Every number in `settings` with the cells on a new first axis, so that a sweep compiles nothing."""
         grid, dtype = self.shape[:-1], jnp.result_type(float)

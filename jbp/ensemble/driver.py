@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 
@@ -30,22 +30,20 @@ class Checkpoint:
         self.path, self.seconds = Path(path).absolute(), checked("seconds", seconds, sweep=False)
 
 
-class Source(NamedTuple):
+class SavedFile(NamedTuple):
     """The file that holds a run, and how to tell that nothing else has been saved there since."""
 
     path: Path
     stamp: tuple[int, int]
 
     @classmethod
-    def of(cls, path: Any) -> "Source | None":
-        return (
-            cls(path.resolve(), (path.stat().st_mtime_ns, path.stat().st_size))
-            if path and path.exists()
-            else None
-        )
+    def of(cls, path: Any) -> Self | None:
+        if not path or not path.exists():
+            return None
+        return cls(path.resolve(), (path.stat().st_mtime_ns, path.stat().st_size))
 
 
-def drive(cohort: Cohort, checkpoint: Checkpoint | None, source: Source | None, progress: bool) -> Cohort:
+def drive(cohort: Cohort, checkpoint: Checkpoint | None, source: SavedFile | None, progress: bool) -> Cohort:
     """Train the cohort's subjects in place, up to its planned epochs or until Ctrl-C in any process."""
     hosts = Hosts.present() if cohort.planned or checkpoint else Hosts()  # a lesion needs no other process
     work, saved = (cohort.planned - cohort.done) * cohort.design.members, -float("inf")
@@ -79,12 +77,12 @@ def _check_same_call(cohort: Cohort, hosts: Hosts) -> None:
     check_alike({f"process {n}": own for n, own in enumerate(told)}, "Every process must train the same run")
 
 
-def _check_unclaimed(checkpoint: Checkpoint | None, source: Source | None, hosts: Hosts) -> None:
+def _check_unclaimed(checkpoint: Checkpoint | None, source: SavedFile | None, hosts: Hosts) -> None:
     """A checkpoint, which the first process writes, may replace no file but the one that the run came from.
 
     If every process saved that file and loaded it, only the last to do so can vouch for it.
     """
-    found = Source.of(checkpoint and checkpoint.path)
+    found = SavedFile.of(checkpoint and checkpoint.path)
     path, stamp = hosts.tell([found and str(found.path), repr(found)])[0]
     if path and stamp not in hosts.tell(repr(source)):
         raise FileExistsError(f"{path} exists. Go on with jbp.load(path).resume(), or choose another name.")

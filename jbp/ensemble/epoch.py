@@ -36,9 +36,8 @@ def run_epoch(
 
     `whole` holds each of `sets` as a single batch.
     """
-    model = Model(
-        structure.network, settings.rule.signal, traits.intact, structure.frozen, structure.plan.across
-    )
+    network, plan = structure.network, structure.plan
+    model = Model(network, settings.rule.signal, traits.intact, structure.frozen, plan.across)
     learner, total = _present(structure, model, settings, sets.training, whole.training, traits, subject)
     params, epoch, best = learner.params, subject.epoch + 1, subject.best
     size = jnp.asarray(sets.training.size, float)
@@ -86,9 +85,8 @@ def _present(
 
     def learn(model: Model, learner: Learner, batch: Batch, count: Any, keyed_by: Array, place: Any) -> Any:
         batch = with_noise(network, batch, settings.noise, noise_bits, keyed_by)
-        return step(
-            model, rule, learner, batch, count, weight_noise(network, settings.noise, noise_bits, place)
-        )
+        jitter = weight_noise(network, settings.noise, noise_bits, place)
+        return step(model, rule, learner, batch, count, jitter)
 
     if batch_size >= examples.length and not sampled:  # batch mode, where order is immaterial
         return learn(model, subject.learner, whole, size, jnp.arange(examples.length), 0)

@@ -16,6 +16,12 @@ class Block(NamedTuple):
     members: np.ndarray
     curves: dict[str, Any]  # each (epoch, member)
 
+    def only(self, members: np.ndarray) -> "Block":
+        """For these members, in ascending order, who are numbered afresh."""
+        kept = np.isin(self.members, members)
+        curves = {name: np.asarray(curve)[:, kept] for name, curve in self.curves.items()}
+        return Block(self.start, members.searchsorted(self.members[kept]), curves)
+
 
 def history_of(curves: dict[str, np.ndarray]) -> tuple[Block, ...]:
     """A history from every member's curves, from the first epoch on."""

@@ -1,12 +1,9 @@
 """Tell whether cohorts belong to one experiment, and if not, where they differ."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from jbp.ensemble import codec
 from jbp.ensemble.cohort import Cohort
@@ -34,7 +31,7 @@ def settings(cohort: Cohort) -> Facts:
 
 
 def facts(values: Mapping[str, Any]) -> Facts:
-    encoded = {name: codec.encode(value, _digest) for name, value in values.items()}
+    encoded = {name: codec.outline(value) for name, value in values.items()}
     return dict(fact for name, value in encoded.items() for fact in _flattened(name, value))
 
 
@@ -65,8 +62,3 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield name, re.sub(r" at 0x\w+>", ">", value)
         case _:
             yield name, value
-
-
-def _digest(array: np.ndarray) -> str:
-    data = repr(array.tolist()).encode() if array.dtype.kind in "UO" else array.tobytes()
-    return f"an array shaped {array.shape} with checksum {hashlib.sha256(data).hexdigest()[:12]}"

@@ -59,9 +59,8 @@ def _run_epochs(structure: Structure, shared: tuple[Sets, Array], own: Any) -> t
 
     def advance(carry: tuple[Array, Subject, Curves]) -> tuple[Array, Subject, Curves]:
         done, subjects, curves = carry
-        subjects, record = plan.each(
-            one_subject, shared_sets, ((settings, own_sets, own_whole, traits), subjects)
-        )
+        fixed = settings, own_sets, own_whole, traits
+        subjects, record = plan.each(one_subject, shared_sets, (fixed, subjects))
         write = partial(jax.lax.dynamic_update_index_in_dim, index=done, axis=0, allow_negative_indices=False)
         return done + 1, subjects, jax.tree.map(write, curves, record)
 

@@ -18,6 +18,7 @@ from jbp.hardware.tiles import take
 from jbp.learning.step import Learner
 from jbp.learning.stopping import keeps_best
 from jbp.network.graph import Network
+from jbp.network.layers import Projection
 from jbp.network.weights import draw_weights, draw_wiring
 from jbp.seeds import Stream, keys, thinned, uniform
 from jbp.settings import Number, check_name
@@ -62,9 +63,8 @@ def next_phase(
     origin, scaling, intact = earlier.origin, traits.scaling, traits.intact
     if network != before:
         _check_growth(before, network)
-        drawn = draw_weights(
-            network, earlier.seed, design.subjects, design.by_cell(network.init_ranges), str(phase)
-        )
+        ranges = design.by_cell(network.init_ranges)
+        drawn = draw_weights(network, earlier.seed, design.subjects, ranges, str(phase))
         params = {name: _grown(name, params.get(name), new) for name, new in drawn.items()}
         origin, scaling, intact = _regrown(earlier, network, design, traits)
     intact = intact | _lesioned(network, design, intact, lesions, lesion_seed, phase)
@@ -85,11 +85,8 @@ def _beginners(
     protocol: Protocol, design: Design, params: Arrays, intact: Arrays, state: Any = None
 ) -> Subject:
     def full(value: float, dtype: Any, shape: tuple[int, ...] = ()) -> Any:
-        return (
-            np.full((design.members, *shape), value, dtype)
-            if value
-            else np.zeros((design.members, *shape), dtype)
-        )
+        shape = design.members, *shape
+        return np.full(shape, value, dtype) if value else np.zeros(shape, dtype)  # zeros are never written
 
     params = {name: np.where(intact[name], w, 0) if name in intact else w for name, w in params.items()}
     if state is None:  # only its shapes are needed here: the loop fills it in as a subject begins
@@ -122,18 +119,19 @@ def _check_growth(before: Network, network: Network) -> None:
     for old in before.projections:
         if (new := later.get(old.name)) is None:
             raise ValueError(f"The new network has no projection {old.name}. To cut it, use run.lesion.")
-        shared = (
-            tuple(map(slice, np.minimum(old.connection.shape, new.connection.shape)))
-            if type(new.connection) is type(old.connection)
-            else None
-        )
-        alike = shared and (new.density, new.tied) == (old.density, old.tied)
-        if not alike or (new.connection.exists[shared] != old.connection.exists[shared]).any():
+        if not _extends(new, old):
             raise ValueError(f"The projection {old.name} can grow, but not change its kind, mask or density.")
     for layer in before.layers:
         names, now = layer.unit_names, network[layer.name].unit_names
         if names and now and names != now[: len(names)]:
             raise ValueError(f"New units go at the end of layer {layer.name!r}, after {list(names)}.")
+
+
+def _extends(new: Projection, old: Projection) -> bool:
+    if (type(new.connection), new.density, new.tied) != (type(old.connection), old.density, old.tied):
+        return False
+    shared = tuple(map(slice, np.minimum(old.connection.shape, new.connection.shape)))
+    return np.array_equal(new.connection.exists[shared], old.connection.exists[shared])
 
 
 def _regrown(

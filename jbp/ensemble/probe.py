@@ -23,8 +23,9 @@ from jbp.hardware.tiles import collect, compile_for, take
 from jbp.learning.scores import has_target, is_right
 from jbp.learning.signals import Signal
 from jbp.learning.step import Model
-from jbp.network.backprop import ByLayer, Params
+from jbp.network.backprop import Params
 from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
 from jbp.seeds import draw
 from jbp.settings import Number
 

@@ -67,7 +67,7 @@ class Protocol:
 
     def checked(self) -> "Protocol":
         """The protocol with each argument in one standard form."""
-        network, rule, stop = self.network, self.rule, self.stop
+        network, rule = self.network, self.rule
         _check_type("network", network, Network, "jbp.mlp([2, 2, 1])")
         rule = as_rule(rule)
         rule.for_network(network)
@@ -78,16 +78,14 @@ class Protocol:
             rule=rule,
             batch_size=self.batch_size if self.batch_size in (None, "all") else int(self.batch_size),
             shuffle=bool(self.shuffle),
-            stop=tuple(stop) if isinstance(stop, list | tuple) else () if stop is None else (stop,),
+            stop=_several(self.stop),
             noise=by_part("noise", network, self.noise),
-            frozen=tuple(self.frozen or ())
-            if isinstance(self.frozen, list | tuple | set | None)
-            else (self.frozen,),
+            frozen=_several(self.frozen),
         )
         protocol._check_parts()
         return protocol
 
-    def check_patterns(self, name: str, patterns: Any, measures: Collection[str] = SCORES[:1]) -> None:
+    def check_patterns(self, name: str, patterns: Any, measures: Collection[str] = ("error",)) -> None:
         """Refuse patterns on which these measures cannot be taken."""
         _check_type(name, patterns, Patterns, "jbp.Patterns(inputs, targets)")
         try:
@@ -101,7 +99,7 @@ class Protocol:
         for criterion in self.stop:
             _check_type("stop", criterion, Criterion, "jbp.error_below(0.01)")
         needs_targets = any(criterion.name == "within_tolerance" for criterion in self.stop)
-        self.check_patterns("patterns", self.patterns, SCORES if needs_targets else SCORES[:1])
+        self.check_patterns("patterns", self.patterns, SCORES if needs_targets else ("error",))
         if self.validation is not None:
             self.check_patterns("validation", self.validation)
         elif keeps_best(self.stop):
@@ -138,11 +136,15 @@ def by_part(
         raise ValueError(
             f'{what} must name layers or arrays of weights, as in {{"hidden": 0.1}}; got {given!r}.'
         )
+    known = [*(layer.name for layer in network.layers), *network.shapes]
     for name in given or ():
-        check_name(
-            "layer or array of weights", name, [*(layer.name for layer in network.layers), *network.shapes]
-        )
+        check_name("layer or array of weights", name, known)
     return {name: checked(what, amount, **bounds) for name, amount in (given or {}).items()}
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    """From a collection, one thing, or None."""
+    return tuple(given or ()) if isinstance(given, list | tuple | set | None) else (given,)
 
 
 def _check_type(name: str, given: Any, kind: type, example: str) -> None:

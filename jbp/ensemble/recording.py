@@ -55,13 +55,7 @@ class Record:
             names=names,
             every=None if every is None else check_count("every", every),
             per_decade=None if per_decade is None else check_count("per_decade", per_decade, most=1000),
-            at=None
-            if at is None
-            else tuple(
-                sorted(
-                    {check_count("An epoch", n, least=0) for n in (at if isinstance(at, Iterable) else [at])}
-                )
-            ),
+            at=None if at is None else _in_order(at if isinstance(at, Iterable) else [at]),
             sets=None if sets is None else dict(sets),
         )
 
@@ -86,3 +80,7 @@ class Record:
     def measures(self, network: Network) -> tuple[str, ...]:
         """The names that take a pass through the patterns."""
         return tuple(name for name in self.names if name != "weights" and name not in network.shapes)
+
+
+def _in_order(epochs: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({check_count("An epoch", n, least=0) for n in epochs}))

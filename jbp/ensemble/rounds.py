@@ -35,7 +35,7 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
     """
     protocol, design, subjects, planned = cohort.protocol, cohort.design, cohort.subjects, cohort.planned
     sets = Sets(
-        *(patterns and cohort.divided(patterns) for patterns in (protocol.patterns, protocol.validation))
+        cohort.divided(protocol.patterns), protocol.validation and cohort.divided(protocol.validation)
     )
     shared, own = (Sets(*(part and getattr(part, side) for part in sets)) for side in ("shared", "own"))
     structure, settings = _structure(cohort, sets, hosts), design.by_cell(protocol.settings)
@@ -43,11 +43,8 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
 
     def arguments(length: int, tile: np.ndarray) -> tuple[Any, Any]:
         by_cell, by_subject = take(settings, design.cell_of(tile)), take(own, design.subject_of(tile))
-        return (shared, np.int32(length)), (
-            by_cell,
-            by_subject,
-            *take((cohort.traits, subjects), as_slice(tile)),
-        )
+        by_member = take((cohort.traits, subjects), as_slice(tile))
+        return (shared, np.int32(length)), (by_cell, by_subject, *by_member)
 
     def train_round(running: np.ndarray, length: int) -> dict[str, Any]:
         curves = {name: np.empty((length, len(running)), subjects.error.dtype) for name in protocol.curves}

@@ -19,7 +19,7 @@ from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
 from jbp.ensemble.cohort import Cohort, check_memory
-from jbp.ensemble.driver import Checkpoint, Halted, Source, drive
+from jbp.ensemble.driver import Checkpoint, Halted, SavedFile, drive
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
@@ -45,7 +45,7 @@ class Interrupted(KeyboardInterrupt):
 class Run:
     """What `jbp.train` returns. Every result has a "subject" dimension, after one for each `Sweep`."""
 
-    def __init__(self, cohort: Cohort, source: Source | None = None) -> None:
+    def __init__(self, cohort: Cohort, source: SavedFile | None = None) -> None:
         self._cohort, self._source = cohort, source
 
     @property
@@ -176,6 +176,10 @@ class Run:
         """How many subjects learned, how soon and how well, with intervals. See `jbp.analysis.summarise`."""
         return summarise(self.outcomes, confidence)
 
+    def select(self, subjects: ArrayLike) -> "Run":
+        """The run of only some subjects, by their numbers or by flags such as `run.status == "converged"`."""
+        return Run(self._cohort.only(self._cohort.design.flags(subjects)))
+
     def resume(
         self,
         epochs: int | None = None,
@@ -227,10 +231,9 @@ class Run:
         seed, by default the run's, a larger lesion contains every smaller one.
         """
         lesions = by_part("lesion", self.network, shares, most=1)
+        seed = self.seed if seed is None else seed
         with jax.enable_x64(self._cohort.float64):
-            cohort = next_phase(
-                self._cohort, self._cohort.protocol, 0, lesions, self.seed if seed is None else seed
-            )
+            cohort = next_phase(self._cohort, self._cohort.protocol, 0, lesions, seed)
         return trained(cohort, 0, None, False)
 
     def save(self, path: PathLike, *, coding: Coding | None = None) -> None:
@@ -284,7 +287,7 @@ def load(path: PathLike, *, network: Network | None = None, rule: Any = None) ->
     Code is never saved. If the run used units or losses of your own, pass its `network` again to present
     patterns to it; if its rule holds a function or a finished optax optimiser, pass that to resume it.
     """
-    return Run(storage.load(Path(path), network, rule), Source.of(Path(path)))
+    return Run(storage.load(Path(path), network, rule), SavedFile.of(Path(path)))
 
 
 def trained(
@@ -292,13 +295,13 @@ def trained(
     planned: int,
     checkpoint: Checkpoint | PathLike | None,
     progress: bool,
-    source: Source | None = None,
+    source: SavedFile | None = None,
 ) -> Run:
     """The run that results from training a cohort in place. A checkpoint may replace no file but `source`."""
     if checkpoint is not None and not isinstance(checkpoint, Checkpoint):
         checkpoint = Checkpoint(checkpoint)
     try:
         cohort = drive(replace(cohort, planned=planned), checkpoint, source, progress)
-        return Run(cohort, Source.of(checkpoint and checkpoint.path))
+        return Run(cohort, SavedFile.of(checkpoint and checkpoint.path))
     except Halted as halt:
-        raise Interrupted(Run(halt.cohort, Source.of(checkpoint and checkpoint.path))) from None
+        raise Interrupted(Run(halt.cohort, SavedFile.of(checkpoint and checkpoint.path))) from None

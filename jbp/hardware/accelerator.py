@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -21,17 +21,16 @@ FLOAT_NANOSECONDS = 0.06  # three passes over four bytes, at 200 GB/s
 PRODUCT_NANOSECONDS = 0.0015  # forward, backward and for the gradient, at 4 TFLOP/s
 
 
-class Update(NamedTuple):
-    """The work of one subject's weight update."""
+class Work(NamedTuple):
+    """What one subject's weight update asks of a device."""
 
     stages: int  # that must follow one another
     products: float
     floats: int  # each is read and written
 
     @classmethod
-    def of(cls, network: Network, batch: int, steps: int, floats: int) -> "Update":
-        products = batch * steps * sum(p.connection.products for p in network.projections)
-        return cls(steps * len(network.projections), products, floats)
+    def of(cls, network: Network, batch: int, steps: int, floats: int) -> Self:
+        return cls(steps * len(network.projections), batch * steps * network.products, floats)
 
     def tile(self, members: int, held: int) -> int:
         """Equal tiles that fit, rounded up by an eighth at most so that similar ensembles share code."""

@@ -50,7 +50,7 @@ class Update(NamedTuple):
     def nanoseconds(self, layout: Layout, tile: int) -> float:
         network, cost = self.network, COSTS[layout]
         per_pattern = (
-            cost.product * sum(p.connection.products for p in network.projections)
+            cost.product * network.products
             + cost.unit * sum(layer.size for layer in network.computing)
             + cost.gathered * self.gathers * sum(layer.size for layer in network.inputs + network.outputs)
             + cost.gathered * sum(_windows(p.connection) for p in network.projections)

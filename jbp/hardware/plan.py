@@ -123,8 +123,8 @@ def choose_plan(
     devices, updates = local_devices()[:members], math.ceil(patterns / batch)
     members = math.ceil(members / len(devices))  # from here on, the plan is for one device
     if platform() != "cpu":
-        on_device = accelerator.Update.of(network, batch, steps, working_set)
-        return _accelerator_plan(on_device, updates, members, held, devices)
+        work = accelerator.Work.of(network, batch, steps, working_set)
+        return _accelerator_plan(work, updates, members, held, devices)
     if dwindling:
         members = min(members, max(FEWEST_PLANNED, members // STRAGGLERS))
     update = costs.Update(network, batch, steps, working_set, gathers=updates > 1)
@@ -135,11 +135,11 @@ def choose_plan(
 
 
 def _accelerator_plan(
-    update: accelerator.Update, updates_per_epoch: int, members: int, held: int, devices: Devices
+    work: accelerator.Work, updates: int, members: int, held: int, devices: Devices
 ) -> Plan:
-    tile = update.tile(members, held + 2 * MOST_EPOCHS_PER_CALL)  # the history has up to two curves
-    epochs = NANOSECONDS_PER_CALL / (update.nanoseconds(tile) * updates_per_epoch)
-    return Plan(update.layout(tile), tile, accelerator.WORKERS, max(1, int(epochs)), devices, on_cpu=False)
+    tile = work.tile(members, held + 2 * MOST_EPOCHS_PER_CALL)  # the history has up to two curves
+    epochs = NANOSECONDS_PER_CALL / (work.nanoseconds(tile) * updates)
+    return Plan(work.layout(tile), tile, accelerator.WORKERS, max(1, int(epochs)), devices, on_cpu=False)
 
 
 def _cores() -> int:

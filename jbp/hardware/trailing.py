@@ -61,10 +61,8 @@ class _Replay:
         return inner.call(closed, inner.settled(arguments))
 
     def call(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
-        jaxpr = closed.jaxpr
-        values = dict(
-            zip([*jaxpr.constvars, *jaxpr.invars], [*self.settled(closed.consts), *arguments], strict=True)
-        )
+        jaxpr, given = closed.jaxpr, [*self.settled(closed.consts), *arguments]
+        values = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
 
         def read(atom: Any) -> Any:
             value = atom.val if isinstance(atom, Literal) else values[atom]
@@ -99,9 +97,8 @@ class _Replay:
         if name == "dot_general":
             return [self.arithmetic.contract(_specification(equation, mapped), *map(self.stored, operands))]
         if name == "reduce_sum" and not lanes and self.arithmetic.total and (kept := _leading(equation)):
-            return [
-                self.arithmetic.total(operands[0].reshape(*kept, -1)).reshape(_shape(equation.outvars[0]))
-            ]
+            sums = self.arithmetic.total(operands[0].reshape(*kept, -1))
+            return [sums.reshape(_shape(equation.outvars[0]))]
         if name == "scan":
             return self.scan(equation, operands, lanes)
         if name == "while" and lanes:
@@ -147,9 +144,8 @@ class _Replay:
             advanced = self.body(params["body_jaxpr"], [*operands[first:second], *carry])
             return _select(equation, self.arithmetic.store(going(carry)), [carry, advanced], lanes)
 
-        return jax.lax.while_loop(
-            lambda c: going(c).any(), iterate, _carry(equation, operands[second:], lanes)
-        )
+        start = _carry(equation, operands[second:], lanes)
+        return jax.lax.while_loop(lambda carry: going(carry).any(), iterate, start)
 
 
 def _mapped_operation(equation: JaxprEqn, operands: list[Any], mapped: list[bool], lanes: list[int]) -> Any:

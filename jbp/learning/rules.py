@@ -167,9 +167,8 @@ def _with_momentum(rate: Rate, momentum: Timed) -> dict[str, Any]:
 
 def _traced(name: str, setting: Any) -> Any:
     """Floats are numbers to trace; whole numbers, flags and functions shape an optimiser's code."""
-    if isinstance(setting, Sweep | Schedule) or (
-        name == "learning_rate" and isinstance(setting, int | float)
-    ):
+    is_rate = name == "learning_rate" and isinstance(setting, int | float)
+    if is_rate or isinstance(setting, Sweep | Schedule):
         return timed(name, setting)
     return float(setting) if isinstance(setting, float | np.floating) else Fixed(setting)
 

@@ -1,13 +1,10 @@
 """How well one subject does on each pattern."""
 
-import math
-
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jbp.network.backprop import ByLayer
 from jbp.network.graph import Network
-from jbp.network.layers import Layer
+from jbp.network.layers import ByLayer, Layer
 from jbp.network.units import Activity, Softmax
 
 
@@ -45,6 +42,6 @@ def _unit_is_right(layer: Layer, y: Activity, d: Activity) -> Bool[Array, "... u
         answered = jnp.any(chosen & wanted, -1, keepdims=True) | ~jnp.any(wanted, -1, keepdims=True)
         return answered & (wanted | ~chosen)
     low, high = layer.unit.range
-    if math.isfinite(middle := (low + high) / 2):  # a target in the very middle has no side
+    if (middle := layer.unit.middle) is not None:  # a target in the very middle has no side
         return jnp.where(d == middle, jnp.abs(d - y) < (high - low) / 4, (d - middle) * (y - middle) > 0)
     return jnp.abs(d - y) < 0.5

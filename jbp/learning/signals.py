@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jbp.network.backprop import ByLayer, Damage, Params, Trace, error, local_gradients, weight_gradients
+from jbp.network.backprop import Params, Trace, error, local_gradients, weight_gradients
 from jbp.network.connections import Dense, einsum
+from jbp.network.damage import Damage
 from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
 from jbp.network.units import Linear, Threshold
 
 
@@ -45,10 +47,9 @@ class PerceptronSignal(Signal):
         self, network: Network, params: Params, trace: Trace, targets: ByLayer, damage: Damage
     ) -> ByLayer:
         delta = {name: jnp.zeros_like(field) for name, field in trace.fields.items()}
-        for layer in network.layers:
-            if layer.loss:
-                y = trace.outputs[layer.name]
-                delta[layer.name] = layer.loss.desired(y, targets[layer.name])[0] - y
+        for j, loss in network.losses.items():
+            d, _ = loss.desired(trace.outputs[j], targets[j])
+            delta[j] = d - trace.outputs[j]
         return delta
 
     def check(self, network: Network) -> None:

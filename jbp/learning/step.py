@@ -13,8 +13,10 @@ from jbp.learning.penalties import penalised
 from jbp.learning.rule import Rule
 from jbp.learning.scores import largest_miss
 from jbp.learning.signals import Signal
-from jbp.network.backprop import ByLayer, Damage, Params, Trace, forward
+from jbp.network.backprop import Params, Trace, forward
+from jbp.network.damage import Damage
 from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
 
 
 class Batch(NamedTuple):
@@ -47,11 +49,11 @@ class Model:
     def errors(self, params: Params, trace: Trace, batch: Batch) -> Array:
         """The weighted error of each pattern, or of each step of each sequence."""
         errors = self.signal.error(self.network, params, trace, self._targets(batch))
-        for layer in self.network.layers:  # a lesioned output unit answers 0, whatever its field
-            if layer.loss and layer.name in self.intact.keys() & batch.targets.keys():
-                silent = jnp.zeros(layer.size)
-                d, counts = layer.loss.desired(silent, batch.targets[layer.name])
-                errors += jnp.where(counts & ~self.intact[layer.name], layer.loss.error(silent, d), 0).sum(-1)
+        for j, loss in self.network.losses.items():  # a lesioned output unit answers 0, whatever its field
+            if j in self.intact and j in batch.targets:
+                silent = jnp.zeros(self.network[j].size)
+                d, counts = loss.desired(silent, batch.targets[j])
+                errors += jnp.where(counts & ~self.intact[j], loss.error(silent, d), 0).sum(-1)
         return _weighted(batch, errors)
 
     def total_error(self, params: Params, batch: Batch) -> Array:
@@ -70,15 +72,9 @@ class Model:
         """The batch's total error, and `scale` times its gradient for the weights that can change."""
 
         def both_passes(one: Batch) -> tuple[Trace, ByLayer, Array]:
-            trace = self.trace(params, one)
-            delta = self.signal.delta(
-                self.network, params, trace, self._targets(one), Damage(self.intact, {})
-            )
-            return (
-                trace,
-                {j: _weighted(one, delta[j]) for j in delta},
-                self.errors(params, trace, one),
-            )
+            trace, lesions = self.trace(params, one), Damage(self.intact, {})
+            delta = self.signal.delta(self.network, params, trace, self._targets(one), lesions)
+            return trace, {j: _weighted(one, delta[j]) for j in delta}, self.errors(params, trace, one)
 
         trace, delta, errors = self.across(both_passes, batch)
         gradients = self.signal.gradients(self.network, params, trace, delta)

@@ -71,7 +71,7 @@ def gradient_below(norm: Number) -> Criterion:
 
 def within_tolerance(tolerance: Number = 0.4) -> Criterion:
     """Stop when every output is within `tolerance` of its target, for every training pattern."""
-    return Criterion("within_tolerance", checked("tolerance", tolerance))
+    return Criterion("within_tolerance", checked("within_tolerance", tolerance))
 
 
 def early_stopping(patience: Number = 20) -> Criterion:

@@ -31,9 +31,8 @@ def delta_bar_delta(
     rate: Array | Params, growth: Array, shrink: Array, memory: Array, momentum: Array
 ) -> GradientTransformation:
     def init(params: Params) -> tuple[Params, Params]:
-        return jax.tree.map(lambda r, w: r * jnp.ones_like(w), _each(rate, params), params), zeros_like(
-            params
-        )
+        rates = jax.tree.map(lambda r, w: r * jnp.ones_like(w), _each(rate, params), params)
+        return rates, zeros_like(params)
 
     def adapted(rate: Array, g: Array, mean: Array) -> Array:
         agreement = jnp.sign(g) * jnp.sign(mean)
@@ -83,9 +82,8 @@ def conjugate_gradient() -> GradientTransformation:
         beta = jnp.where(size > 0, optax.tree.vdot(g, optax.tree.sub(g, last_g)) / size, 0)
         # Start again from the steepest direction if β is negative or the new direction would lead uphill.
         downhill = beta * optax.tree.vdot(g, last) < optax.tree.vdot(g, g)
-        direction = optax.tree.add_scale(
-            optax.tree.scale(-1, g), jnp.where((beta > 0) & downhill, beta, 0), last
-        )
+        beta = jnp.where((beta > 0) & downhill, beta, 0)
+        direction = optax.tree.add_scale(optax.tree.scale(-1, g), beta, last)
         return direction, (g, direction)
 
     directions = GradientTransformation(lambda params: (zeros_like(params), zeros_like(params)), update)

@@ -7,7 +7,7 @@ individuals of a novel category, which neither they nor their components have se
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -46,7 +46,7 @@ class Expertise:
     the earlier task.
     """
 
-    gallery: Gallery
+    stimuli: Gallery
     results: xr.Dataset
     example: xr.DataArray  # (condition, practice, image, unit): subject 0's hidden layer, for the last novel
     settings: dict[str, Any]
@@ -88,6 +88,14 @@ class Expertise:
         epochs = self.results["epochs"]
         return (epochs < np.inf).where(epochs.notnull()).mean(["condition", "practice", "subject"])
 
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"only {x.item():.0%} of networks learned {x['novel'].item()!r} to an error of {CRITERION}"
+            for x in self.learned
+            if x < 0.9
+        ]
+
     @cached_property
     def findings(self) -> list[Finding]:
         def for_each(claim: str, bounds: xr.DataArray, holds: Callable[[float, float], bool]) -> Finding:
@@ -127,10 +135,8 @@ def expertise(gallery: Gallery, *, novel: str | None = None, subjects: int = 50,
     results = []
     for category in novels:
         inputs = _components(gabor, gallery.categories != category)
-        tasks = earlier_tasks(gallery, category)
-        parts = [_condition(gallery, category, inputs, task, subjects, seed) for task in tasks.values()]
-        measured, example = (xr.concat(x, "condition") for x in zip(*parts, strict=True))
-        results.append(measured.assign_coords(condition=list(tasks)))
+        measured, example = _conditions(gallery, category, inputs, subjects, seed)
+        results.append(measured)
     whole = xr.concat(results, "novel", join="outer").assign_coords(novel=novels)
     order = [name for name in [*GROUPS[:2], *map(_expert, gallery.kinds)] if name in whole["condition"]]
     settings = {
@@ -142,9 +148,7 @@ def expertise(gallery: Gallery, *, novel: str | None = None, subjects: int = 50,
         "subjects in each condition": subjects,
         "seed": seed,
     }
-    return Expertise(
-        gallery, whole.sel(condition=order), example.assign_coords(condition=list(tasks)), settings
-    )
+    return Expertise(gallery, whole.sel(condition=order), example, settings)
 
 
 def earlier_tasks(gallery: Gallery, novel: str) -> dict[str, np.ndarray]:
@@ -156,37 +160,52 @@ def earlier_tasks(gallery: Gallery, novel: str) -> dict[str, np.ndarray]:
     known, seen = [kind for kind in gallery.kinds if kind != novel], gallery.categories != novel
     basic, extra = gallery.categories[seen, None] == known, max(len(gallery.members(kind)) for kind in known)
     added = {"basic": basic[:, :0], "control": basic[:, np.arange(extra) % len(known)]}
-    added |= {_expert(kind): _individuals(gallery, kind)[seen] for kind in known}
+    added |= {_expert(kind): gallery.whose(kind)[seen] for kind in known}
     return {
         name: np.hstack([basic, more, np.full((len(basic), extra - more.shape[1]), np.nan)])
         for name, more in added.items()
     }
 
 
-def _condition(
-    gallery: Gallery, novel: str, inputs: np.ndarray, targets: np.ndarray, subjects: int, seed: int
-) -> tuple[xr.Dataset, xr.DataArray]:
-    """One condition's measures after each length of practice, and subject 0's hidden layer."""
-    new = gallery.categories == novel
-    record = Record(*INTO_HIDDEN, "accuracy", at=PRACTICE)
-    earlier = _trained(Patterns(inputs[~new], targets), subjects, seed, epochs=PRACTICE[-1], record=record)
-    later, measures, example = Patterns(inputs[new], _individuals(gallery, novel)[new]), [], []
-    for practice in PRACTICE:
-        weights = {name: earlier.recorded(name).sel(epoch=practice).values for name in INTO_HIDDEN}
-        start = _trained(later, subjects, seed, epochs=0, weights=weights, stop=error_below(CRITERION))
-        hidden, run = start.activations("hidden", inputs), start.resume(LIMIT)
-        spread = {
-            kind: hidden[:, gallery.categories == kind].var("pattern").mean("unit") for kind in gallery.kinds
-        }
-        measured = {
-            "epochs": run.epochs_to_learn.fillna(np.inf),
-            "hidden_variance": spread.pop(novel),
-            "known_variance": sum(spread.values()) / len(spread),
-            "accuracy": earlier.recorded("accuracy").sel(epoch=practice, drop=True),
-        }
-        measures.append(xr.Dataset(measured).expand_dims(practice=[practice]))
-        example.append(hidden.isel(subject=0, drop=True).expand_dims(practice=[practice]).copy())
-    return xr.concat(measures, "practice"), xr.concat(example, "practice")
+class Measured(NamedTuple):
+    results: xr.Dataset
+    example: xr.DataArray  # subject 0's hidden layer
+
+
+def _conditions(gallery: Gallery, novel: str, inputs: np.ndarray, subjects: int, seed: int) -> Measured:
+    """Every condition after each length of practice."""
+    new, tasks = gallery.categories == novel, earlier_tasks(gallery, novel)
+    record, conditions = Record(*INTO_HIDDEN, "accuracy", at=PRACTICE), list[Measured]()
+    untrained = None  # before any practice, the conditions are one and the same
+    for targets in tasks.values():
+        patterns = Patterns(inputs[~new], targets)
+        earlier = _trained(patterns, subjects, seed, epochs=PRACTICE[-1], record=record)
+        untrained = untrained or _transfer(gallery, novel, inputs, earlier, 0)
+        practised = [_transfer(gallery, novel, inputs, earlier, epochs) for epochs in PRACTICE[1:]]
+        results, example = _joined([untrained, *practised], "practice", PRACTICE)
+        accuracy = earlier.recorded("accuracy").rename(epoch="practice").transpose("practice", ...)
+        conditions.append(Measured(results.assign(accuracy=accuracy), example))
+    return _joined(conditions, "condition", list(tasks))
+
+
+def _transfer(gallery: Gallery, novel: str, inputs: np.ndarray, earlier: Run, practice: int) -> Measured:
+    """Learn the novel individuals, from the hidden weights that this much practice left."""
+    new, kinds = gallery.categories == novel, gallery.kinds
+    weights = {name: earlier.recorded(name).sel(epoch=practice).values for name in INTO_HIDDEN}
+    patterns, subjects = Patterns(inputs[new], gallery.whose(novel)[new]), earlier.status.size
+    start = _trained(patterns, subjects, earlier.seed, epochs=0, weights=weights, stop=error_below(CRITERION))
+    hidden = start.activations("hidden", inputs)
+    spread = {kind: hidden[:, gallery.categories == kind].var("pattern").mean("unit") for kind in kinds}
+    results = {
+        "epochs": start.resume(LIMIT).epochs_to_learn.fillna(np.inf),
+        "hidden_variance": spread.pop(novel),
+        "known_variance": sum(spread.values()) / len(spread),
+    }
+    return Measured(xr.Dataset(results), hidden.isel(subject=0, drop=True).copy())
+
+
+def _joined(parts: list[Measured], dim: str, labels: list[Any]) -> Measured:
+    return Measured(*(xr.concat(x, dim).assign_coords({dim: labels}) for x in zip(*parts, strict=True)))
 
 
 def _trained(patterns: Patterns, subjects: int, seed: int, **options: Any) -> Run:
@@ -206,12 +225,6 @@ def _components(gabor: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Each scale's leading components, fitted to the images `seen` and z-scored on them."""
     fitted = [(fit_holons(scale[seen], PER_SCALE)[0], scale) for scale in gabor.swapaxes(0, 1)]
     return np.hstack([found.encode(scale) / np.sqrt(found.variances) for found, scale in fitted])
-
-
-def _individuals(gallery: Gallery, category: str) -> np.ndarray:
-    return (gallery.individuals[:, None] == gallery.members(category)) & (
-        gallery.categories[:, None] == category
-    )
 
 
 def _expert(category: str) -> str:

@@ -11,10 +11,12 @@ from jbp.analysis.summary import format_interval
 from jbp.ensemble.run import Run
 from jbp.models.face_model import (
     Folds,
+    Split,
     check_study,
-    fit_folds,
+    fit_without,
     over_actors,
     settings,
+    stack_folds,
     train_subjects,
 )
 from jbp.models.findings import Finding
@@ -26,7 +28,7 @@ from jbp.vision.frame import EMOTIONS
 
 @dataclass(frozen=True, eq=False)
 class Expressions:
-    faces: Faces
+    stimuli: Faces
     run: Run
     choices: xr.DataArray  # (actor, subject, emotion, response): shares of the actor's images
     receptive_fields: xr.DataArray  # (emotion, y, x), less the mean face
@@ -72,10 +74,8 @@ class Expressions:
         hardest = [emotion for emotion in EMOTIONS if scores.sel(emotion=emotion) == scores.min()]
         ordered = len(hardest) < len(EMOTIONS)
         order = f"tau = {tau:.3f}" + f", p = {p:.2g}" * bool(np.isfinite(p)), tau > 0 and p < 0.05
-        lowest, tied = (
-            (f"lowest: {', '.join(hardest)}", hardest == ["fear"]),
-            ("all emotions score alike", None),
-        )
+        lowest = f"lowest: {', '.join(hardest)}", hardest == ["fear"]
+        tied = "all emotions score alike", None
         return [
             Finding(
                 f"About as accurate as people ({people:.1%} on their stimuli lies in the interval)",
@@ -110,43 +110,47 @@ def expressions(
     Each network stops early on a second actor, who changes from subject to subject, and learns from the rest.
     """
     check_study(faces, subjects)
-    cast, splits = faces.cast, []
-    folds = fit_folds(faces, cast, components, method, seed)
+    scores = [
+        fit_without(faces, actor, components, method, seed).project(faces.gabor) for actor in faces.cast
+    ]
+    folds = stack_folds(faces.cast, scores, components)
+    run = train_subjects(faces, folds, _splits(faces, folds, subjects), hidden, seed)
+    return Expressions(
+        stimuli=faces,
+        run=run,
+        choices=_choices(faces, folds, run, subjects),
+        receptive_fields=receptive_fields(faces, folds, run),
+        human_confusions=human_confusions,
+        settings=settings(run, subjects, method),
+        notes=folds.notes,
+    )
+
+
+def _splits(faces: Faces, folds: Folds, subjects: int) -> list[Split]:
+    cast, splits = folds.actors, []
     for fold, actor in enumerate(cast):
         for k in range(subjects):
             stops_on = faces.actors == cast[(fold + 1 + k % (len(cast) - 1)) % len(cast)]
-            parts = (faces.actors != actor) & ~stops_on, stops_on
-            splits.append(tuple(folds.rows(fold, np.flatnonzero(part)) for part in parts))
-    run = train_subjects(faces, folds, splits, hidden, seed)  # type: ignore[arg-type]
+            learns_from = (faces.actors != actor) & ~stops_on
+            splits.append(
+                (folds.rows(fold, np.flatnonzero(learns_from)), folds.rows(fold, np.flatnonzero(stops_on)))
+            )
+    return splits
 
-    tested = [np.flatnonzero(faces.actors == actor) for actor in cast]
+
+def _choices(faces: Faces, folds: Folds, run: Run, subjects: int) -> xr.DataArray:
+    """The share of each test actor's images of each emotion that get each response."""
+    tested = [np.flatnonzero(faces.actors == actor) for actor in folds.actors]
     rows = [folds.rows(fold, images) for fold, images in enumerate(tested) for _ in range(subjects)]
-    chosen = (
-        run.outputs(folds.patterns(faces).per_subject(rows))
-        .values.argmax(-1)
-        .reshape(len(cast), subjects, -1)
-    )
-    shares = np.full((len(cast), subjects, len(EMOTIONS), len(EMOTIONS)), np.nan)
+    outputs = run.outputs(folds.patterns(faces).per_subject(rows)).values
+    chosen = outputs.argmax(-1).reshape(len(tested), subjects, -1)
+    shares = np.full((len(tested), subjects, len(EMOTIONS), len(EMOTIONS)), np.nan)
     for fold, images in enumerate(tested):
         for n, emotion in enumerate(EMOTIONS):
             if len(shown := np.flatnonzero(faces.emotions[images] == emotion)):
                 shares[fold, :, n] = np.eye(len(EMOTIONS))[chosen[fold][:, shown]].mean(1)
-    coords = {
-        "actor": cast,
-        "subject": np.arange(subjects),
-        "emotion": list(EMOTIONS),
-        "response": list(EMOTIONS),
-    }
-    fields = receptive_fields(faces, folds, run)
-    return Expressions(
-        faces,
-        run,
-        xr.DataArray(shares, coords),
-        fields,
-        human_confusions,
-        settings(run, subjects, method),
-        folds.notes,
-    )
+    who = {"actor": folds.actors, "subject": np.arange(subjects)}
+    return xr.DataArray(shares, who | {"emotion": list(EMOTIONS), "response": list(EMOTIONS)})
 
 
 def receptive_fields(faces: Faces, folds: Folds, run: Run) -> xr.DataArray:

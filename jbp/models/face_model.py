@@ -4,7 +4,7 @@ Each test actor has a fold: z-scores and components fitted to the other actors a
 stacked into one table, so that every subject of every fold trains in one ensemble, on its own rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ from jbp.vision.naming import WORDS
 FEWEST_ACTORS = 3  # one to test, one to stop early on, and one to learn from
 MAX_ROWS = 2 * 10**8  # subjects × actors × images
 RATE, MOMENTUM, DECAY, INIT_RANGE, PATIENCE, EPOCHS = 0.002, 0.9, 0.01, 0.1, 20, 300
+Split = tuple[np.ndarray, np.ndarray]  # one subject's rows of the table: to learn from, and to stop on
 
 
 @dataclass(frozen=True)
@@ -60,32 +61,19 @@ def check_study(faces: Faces, subjects: int) -> None:
     check_count("subjects", subjects, most=max(1, MAX_ROWS // (len(faces.cast) * len(faces.images))))
 
 
-def fit_folds(
-    faces: Faces,
-    actors: Sequence[str],
-    components: int,
-    method: Method,
-    seed: int,
-    also: Callable[[str, Components], None] = lambda *_: None,
-) -> Folds:
-    """`also` sees each fold's components, which are too large to keep."""
-    check_count("components", components)
-    scores = []
-    for actor in actors:
-        fitted = fit_components(faces.gabor[faces.actors != actor], components, method=method, seed=seed)
-        scores.append(fitted.project(faces.gabor))
-        also(actor, fitted)
+def fit_without(faces: Faces, actor: str, components: int, method: Method, seed: int) -> Components:
+    return fit_components(faces.gabor[faces.actors != actor], components, method=method, seed=seed)
+
+
+def stack_folds(actors: Sequence[str], scores: list[np.ndarray], components: int) -> Folds:
+    """From each fold's scores, of which a small set may give fewer than the `components` asked for."""
     kept = min(part.shape[1] for part in scores)
-    notes = [f"{kept} components, not {components}: the other actors' images have no more"] * (
-        kept < components
-    )
-    return Folds(list(actors), np.array([part[:, :kept] for part in scores]), notes)
+    note = f"{kept} components, not {components}: the other actors' images have no more"
+    return Folds(list(actors), np.array([part[:, :kept] for part in scores]), [note] * (kept < components))
 
 
-def train_subjects(
-    faces: Faces, folds: Folds, splits: list[tuple[np.ndarray, np.ndarray]], hidden: int, seed: int
-) -> Run:
-    """One subject for each pair of training and validation rows."""
+def train_subjects(faces: Faces, folds: Folds, splits: list[Split], hidden: int, seed: int) -> Run:
+    """One subject for each split."""
     table = folds.patterns(faces)
     sizes = [table.input_count, *[hidden] * bool(check_count("hidden", hidden, least=0)), len(EMOTIONS)]
     training, validation = (table.per_subject(rows) for rows in zip(*splits, strict=True))

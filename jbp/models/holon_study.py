@@ -30,8 +30,8 @@ EYE_BAND = 0.08  # of the picture's height, above and below the eyes
 class Holons:
     """Measures on held-out photographs have the dimensions (learner, subject, photo)."""
 
-    people: Gallery
-    faces: np.ndarray  # the images at equal brightness and contrast
+    stimuli: Gallery
+    images: np.ndarray  # at equal brightness and contrast
     held_out: np.ndarray  # whether each is
     eyes: slice  # the rows that are covered
     holons: dict[str, list[Components]]  # by method, each subject's

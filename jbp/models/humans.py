@@ -84,13 +84,8 @@ def read_discrimination(path: str | Path) -> xr.DataArray:
     )
     for number, row in frame.iterrows():
         a, b, step = emotion_named(row["first"]), emotion_named(row["second"]), row["step"]
-        if (
-            a == b
-            or None in (a, b)
-            or step not in STEPS
-            or isinstance(row["score"], str)
-            or not np.isfinite(row["score"])
-        ):
+        scored = not isinstance(row["score"], str) and np.isfinite(row["score"])
+        if a == b or None in (a, b) or step not in STEPS or not scored:
             raise ValueError(
                 f"Row {number} of {path} needs two different emotions, a step from {STEPS}, and a score."
             )

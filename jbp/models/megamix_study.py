@@ -1,9 +1,10 @@
 """Young et al.'s Megamix on the face model: each trained network is one person judging morphs."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -14,10 +15,12 @@ from jbp.ensemble.run import Run
 from jbp.models import readouts
 from jbp.models.face_model import (
     Folds,
+    Split,
     check_study,
-    fit_folds,
+    fit_without,
     over_actors,
     settings,
+    stack_folds,
     train_subjects,
 )
 from jbp.models.findings import Finding
@@ -31,12 +34,13 @@ from jbp.vision.frame import EMOTIONS
 from jbp.vision.gabor import gabor_magnitudes
 
 EXAMPLES = 7  # of each emotion, for each subject
+GRID = len(CONTINUA), len(LEVELS)
 UNDECIDED = 2 / len(EMOTIONS)  # a largest output of twice chance
 
 
 @dataclass(frozen=True, eq=False)
 class Megamix:
-    faces: Faces
+    stimuli: Faces
     run: Run
     outputs: xr.DataArray  # (actor, subject, continuum, level, response)
     prototypes: xr.DataArray  # (actor, subject, emotion, response): outputs for the unmorphed faces
@@ -62,9 +66,8 @@ class Megamix:
         coords = {"continuum": list(CONTINUA), "level": LEVELS}
         morphs = readouts.round_the_hexagon(xr.DataArray(self.example, coords, [*coords, "y", "x"]))
         sides = pairwise([*EMOTIONS, EMOTIONS[0]])
-        return morphs.transpose("place", ...).values, [
-            f"{100 - n}% {a}\n{n}% {b}" for a, b in sides for n in LEVELS
-        ]
+        captions = [f"{100 - n}% {a}\n{n}% {b}" for a, b in sides for n in LEVELS]
+        return morphs.transpose("place", ...).values, captions
 
     @cached_property
     def response_time(self) -> xr.DataArray:
@@ -76,11 +79,8 @@ class Megamix:
         """(layer, pair, actor): mean discrimination "within" a category and "across" a boundary."""
         across = readouts.crosses_boundary(self.outputs.mean("subject"))
         means = [self.discrimination.where(part).mean(["continuum", "step"]) for part in (~across, across)]
-        return (
-            xr.concat(means, "pair")
-            .assign_coords(pair=["within", "across"])
-            .transpose("layer", "pair", "actor")
-        )
+        both = xr.concat(means, "pair").assign_coords(pair=["within", "across"])
+        return both.transpose("layer", "pair", "actor")
 
     @cached_property
     def human_fit(self) -> dict[str, Correlation]:
@@ -101,7 +101,7 @@ class Megamix:
     @cached_property
     def accuracy(self) -> float:
         """The share of the test actors' unmorphed faces that are named rightly."""
-        return float((self.prototypes.idxmax("response") == self.prototypes["emotion"]).mean())
+        return _accuracy(self.prototypes)
 
     @cached_property
     def circumplex(self) -> xr.DataArray:
@@ -115,10 +115,8 @@ class Megamix:
     @cached_property
     def contrasts(self) -> dict[str, xr.DataArray]:
         """The differences that the talk's findings put above 0, each with its interval."""
-        times, lead = (
-            self.response_time.mean("continuum"),
-            readouts.second_lead(self.outputs).mean("continuum"),
-        )
+        times = self.response_time.mean("continuum")
+        lead = readouts.second_lead(self.outputs).mean("continuum")
         boundary, noticed = self.boundary_effect.sel(layer="PCA"), self.mixed_in.sel(share=30, drop=True)
         straight = (lead.sel(level=90) - lead.sel(level=10)) / 2
         differences = {
@@ -198,63 +196,93 @@ def megamix(
     """
     check_study(faces, subjects)
     actors, notes = _test_actors(faces, actor)
-    scores, distances = [], []
-    example: list[np.ndarray] = []
-
-    def morph_and_measure(actor: str, fitted: Components) -> None:
-        ends, shares = faces.prototypes(actor), [level / 100 for level in LEVELS]
-        morphs = np.array(
-            list(in_threads(lambda ab: faces.morph(ends[ab[0]], ends[ab[1]], shares), CONTINUA.values()))
+    scores, probes = [], list[Probes]()
+    for name in actors:  # a fold's components, like its morphs, are too large to keep
+        fitted, morphs = fit_without(faces, name, components, method, seed), _morphs(faces, name)
+        if not probes:
+            example = morphs
+        scores.append(fitted.project(faces.gabor))
+        probes.append(_probes(faces, name, morphs, fitted))
+    folds, examples = stack_folds(actors, scores, components), _examples(faces, actors)
+    if examples < EXAMPLES:
+        notes.append(
+            f"{examples} training examples of each emotion, not {EXAMPLES}: one must be left to stop on"
         )
-        gabor = gabor_magnitudes(morphs).reshape(*morphs.shape[:2], -1)
-        projected = fitted.project(
-            np.concatenate([gabor.reshape(-1, gabor.shape[-1]), faces.gabor[[ends[e] for e in EMOTIONS]]])
-        )
-        scores.append(projected)
-        layers = morphs.reshape(*morphs.shape[:2], -1), (gabor - fitted.mean) * fitted.gain
-        distances.append([readouts.neighbour_distances(layer) for layer in layers])
-        if not example:
-            example.append(morphs)
-
-    folds = fit_folds(faces, actors, components, method, seed, morph_and_measure)
-    examples = min(
-        EXAMPLES, *(np.sum((faces.emotions == e) & (faces.actors != a)) - 1 for e in EMOTIONS for a in actors)
-    )
-    notes += [
-        f"{examples} training examples of each emotion, not {EXAMPLES}: one must be left to stop on"
-    ] * int(examples < EXAMPLES)
     run = train_subjects(faces, folds, _splits(faces, folds, subjects, examples, seed), hidden, seed)
+    outputs, prototypes, discrimination = _judged(run, folds, probes, subjects)
+    named = f"{_accuracy(prototypes):.0%} of the unmorphed faces are named rightly"
+    design = {"training examples of each emotion": examples, "test actors": ", ".join(actors)}
+    return Megamix(
+        stimuli=faces,
+        run=run,
+        outputs=outputs,
+        prototypes=prototypes,
+        discrimination=discrimination,
+        example=example,
+        human_discrimination=human_discrimination,
+        settings=settings(run, subjects, method) | design,
+        notes=[*folds.notes, *notes, named],
+    )
 
-    tests = np.array([part[:, : folds.scores.shape[-1]] for part in scores])
+
+class Probes(NamedTuple):
+    """What is kept of one actor's morphs."""
+
+    scores: np.ndarray  # (face, component): the morphs, and then the unmorphed faces
+    pixels: np.ndarray  # (continuum, step): discrimination in this layer
+    gabor: np.ndarray
+
+
+def _morphs(faces: Faces, actor: str) -> np.ndarray:
+    """(continuum, level, y, x)"""
+    ends, shares = faces.prototypes(actor), [level / 100 for level in LEVELS]
+    pairs = [(ends[first], ends[second]) for first, second in CONTINUA.values()]
+    return np.array(list(in_threads(lambda pair: faces.morph(pair[0], pair[1], shares), pairs)))
+
+
+def _probes(faces: Faces, actor: str, morphs: np.ndarray, fitted: Components) -> Probes:
+    ends, gabor = faces.prototypes(actor), gabor_magnitudes(morphs).reshape(*GRID, -1)
+    unmorphed = faces.gabor[[ends[emotion] for emotion in EMOTIONS]]
+    return Probes(
+        scores=fitted.project(np.concatenate([gabor.reshape(-1, gabor.shape[-1]), unmorphed])),
+        pixels=readouts.neighbour_distances(morphs.reshape(*GRID, -1)),
+        gabor=readouts.neighbour_distances((gabor - fitted.mean) * fitted.gain),
+    )
+
+
+def _judged(run: Run, folds: Folds, probes: list[Probes], subjects: int) -> tuple[xr.DataArray, ...]:
+    """The outputs for the morphs and for the unmorphed faces, and each layer's discrimination."""
+    actors, count = folds.actors, math.prod(GRID)
+    tests = np.array([each.scores[:, : folds.scores.shape[-1]] for each in probes])
     rows = np.arange(tests[..., 0].size).reshape(len(actors), -1).repeat(subjects, axis=0)
     responses = run.outputs(Patterns(tests.reshape(-1, tests.shape[-1])).per_subject(rows)).values
     responses = responses.reshape(len(actors), subjects, -1, len(EMOTIONS)).astype(float)
-    grid, count = (len(CONTINUA), len(LEVELS)), len(CONTINUA) * len(LEVELS)
-    outputs = responses[:, :, :count].reshape(len(actors), subjects, *grid, -1)
-    later = (
-        readouts.neighbour_distances(tests[:, :count].reshape(len(actors), *grid, -1)),
-        readouts.neighbour_distances(outputs).mean(1),
-    )
-
-    who, answers = {"actor": actors, "subject": np.arange(subjects)}, {"response": list(EMOTIONS)}
+    outputs = responses[:, :, :count].reshape(len(actors), subjects, *GRID, -1)
     layers = {
-        "layer": ["pixels", "Gabor", "PCA", "outputs"],
-        "actor": actors,
-        "continuum": list(CONTINUA),
-        "step": STEPS,
+        "pixels": [each.pixels for each in probes],
+        "Gabor": [each.gabor for each in probes],
+        "PCA": readouts.neighbour_distances(tests[:, :count].reshape(len(actors), *GRID, -1)),
+        "outputs": readouts.neighbour_distances(outputs).mean(1),
     }
-    return Megamix(
-        faces,
-        run,
+    who, answers = {"actor": actors, "subject": np.arange(subjects)}, {"response": list(EMOTIONS)}
+    pairs = {"layer": list(layers), "actor": actors, "continuum": list(CONTINUA), "step": STEPS}
+    return (
         xr.DataArray(outputs, who | {"continuum": list(CONTINUA), "level": LEVELS} | answers),
         xr.DataArray(responses[:, :, count:], who | {"emotion": list(EMOTIONS)} | answers),
-        xr.DataArray(np.array([*np.swapaxes(distances, 0, 1), *later]), layers),
-        example[0],
-        human_discrimination,
-        settings(run, subjects, method)
-        | {"training examples of each emotion": int(examples), "test actors": ", ".join(actors)},
-        folds.notes + notes,
+        xr.DataArray(np.array(list(layers.values())), pairs),
     )
+
+
+def _accuracy(prototypes: xr.DataArray) -> float:
+    return float((prototypes.idxmax("response") == prototypes["emotion"]).mean())
+
+
+def _examples(faces: Faces, actors: list[str]) -> int:
+    """As many of each emotion as every fold can spare."""
+    others = [
+        np.sum((faces.emotions == emotion) & (faces.actors != a)) for emotion in EMOTIONS for a in actors
+    ]
+    return min(EXAMPLES, int(min(others)) - 1)
 
 
 def _test_actors(faces: Faces, actor: str | None) -> tuple[list[str], list[str]]:
@@ -268,15 +296,12 @@ def _test_actors(faces: Faces, actor: str | None) -> tuple[list[str], list[str]]
     if not (complete := [a for a in faces.cast if not lacks[a]]):
         raise ValueError(f"Morphs need an actor who poses all six emotions, and {faces.name} has none.")
     untested = len(faces.cast) - len(complete)
-    return complete, [f"{untested} actors lack an emotion, so they are trained on but not morphed"] * bool(
-        untested
-    )
+    note = f"{untested} actors lack an emotion, so they are trained on but not morphed"
+    return complete, [note] if untested else []
 
 
-def _splits(
-    faces: Faces, folds: Folds, subjects: int, examples: int, seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    splits: list[tuple[np.ndarray, np.ndarray]] = []
+def _splits(faces: Faces, folds: Folds, subjects: int, examples: int, seed: int) -> list[Split]:
+    splits: list[Split] = []
     for fold, actor in enumerate(folds.actors):
         draws = uniform(seed, Stream.SPLIT, np.arange(subjects), len(faces.images), actor)
         pools = [

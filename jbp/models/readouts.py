@@ -17,25 +17,19 @@ def neighbour_distances(layer: np.ndarray) -> np.ndarray:
     """Discrimination, 1 - r, between each level and the next: from (..., level, unit) to (..., step)."""
     centred = layer - layer.mean(-1, keepdims=True)
     unit = centred / np.linalg.norm(centred, axis=-1, keepdims=True)
-    return (
-        np.square(np.diff(unit, axis=-2)).sum(-1) / 2
-    )  # equal to 1 - r, without its loss of precision near 1
+    return np.square(np.diff(unit, axis=-2)).sum(-1) / 2  # 1 - r, without its loss of precision near 1
 
 
 def second_lead(outputs: xr.DataArray) -> xr.DataArray:
     """The output for each continuum's second emotion, less that for its first."""
-    return outputs.sel(response=SECOND).drop_vars("response") - outputs.sel(response=FIRST).drop_vars(
-        "response"
-    )
+    first, second = (outputs.sel(response=end).drop_vars("response") for end in (FIRST, SECOND))
+    return second - first
 
 
 def crosses_boundary(outputs: xr.DataArray) -> xr.DataArray:
     """For each step, whether the lead passes from one of the continuum's two emotions to the other."""
-    return (
-        ((second_lead(outputs) > 0).astype(int).diff("level") != 0)
-        .rename(level="step")
-        .assign_coords(step=STEPS)
-    )
+    changes = (second_lead(outputs) > 0).astype(int).diff("level") != 0
+    return changes.rename(level="step").assign_coords(step=STEPS)
 
 
 def round_the_hexagon(values: xr.DataArray) -> xr.DataArray:
@@ -80,10 +74,8 @@ def circumplex(prototypes: xr.DataArray) -> xr.DataArray:
 
 def circular_order(points: xr.DataArray) -> list[str]:
     """The emotions by the angle of their mean points. A circle's start and direction follow people's."""
-    centres = (
-        points.groupby("emotion").mean().sel(emotion=list(EMOTIONS)).transpose("emotion", "component").values
-    )
-    x, y = (centres - centres.mean(0)).T
+    centres = points.groupby("emotion").mean().sel(emotion=list(EMOTIONS))
+    x, y = (centres - centres.mean("emotion")).transpose("component", "emotion").values
     order = np.argsort(np.arctan2(y, x))
     order = np.roll(order, -order.argmin())
     return [EMOTIONS[n] for n in (order if order[1] < order[-1] else np.roll(order[::-1], 1))]

@@ -1,23 +1,28 @@
 """Back-propagation by hand, for one subject.
 
 Equation numbers are those of the lecture notes on chapter 4 of Haykin's "Neural Networks". Unit i feeds
-unit j, which feeds unit k. Every function takes one pattern, shaped (unit,), or many, shaped (..., unit).
-A recurrent network takes sequences, shaped (..., time, unit), and applies the same equations at each step.
+unit j, which feeds unit k. Each of v, y, d and δ holds a whole layer: for one pattern, shaped (unit,), or
+for many, shaped (..., unit).
+
+Three things go beyond the notes, and do nothing in a plain multilayer perceptron: `damage`, a projection's
+`delay`, and a layer's `dt`, which is 1 unless it is time-averaged. With either of the last two, a network
+takes sequences, shaped (..., time, unit), and applies the same equations at each step.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from jbp.network.damage import UNHARMED, Damage
 from jbp.network.graph import Network
-from jbp.network.layers import by_layer
+from jbp.network.layers import ByLayer, Layer, Projection, by_layer
 from jbp.network.time import back_through_time, through_time
 from jbp.network.units import Activity
 
 Params = dict[str, Array]  # weights, by the names in `Network.shapes`
-ByLayer = dict[str, Activity]
 Given = ArrayLike | Mapping[str, ArrayLike]  # arrays by layer, or one with the layers' columns side by side
 
 
@@ -27,83 +32,108 @@ class Trace(NamedTuple):
     fields: ByLayer  # v, for hidden and output layers
     outputs: ByLayer  # y, for every layer
     sent: ByLayer  # y as other layers receive it: the same, unless there is damage
-    context: ByLayer  # what was sent one time step before, for delayed projections
+    context: ByLayer  # what was sent one time step before
+
+    def carried(self, projection: Projection) -> Activity:
+        """y_i: the signal on a projection's connections."""
+        return (self.context if projection.delay else self.sent)[projection.source]
 
 
-class Damage(NamedTuple):
-    """Changes to what layers send."""
+def backprop(network: Network, params: Params, inputs: Given, targets: Given) -> tuple[Array, Params]:
+    """Both passes: the average error E_av over patterns or sequences (Eq. 3), and its gradient (Eq. 28)."""
+    trace = forward(network, params, inputs)
+    errors = error(network, trace, targets)
+    delta = local_gradients(network, params, trace, targets)
+    gradients = weight_gradients(network, trace, delta)
+    n = errors.size // (errors.shape[-1] if network.recurrent else 1)
+    return errors.sum() / n, {name: gradient / n for name, gradient in gradients.items()}
 
-    alive: ByLayer  # 0 for a lesioned unit, and 1 for the others
-    noise: ByLayer  # added to the outputs
 
-
-UNHARMED = Damage({}, {})
+# The forward pass
 
 
 def forward(network: Network, params: Params, inputs: Given, damage: Damage = UNHARMED) -> Trace:
-    """The forward pass: v_j = Σ_i w_ji y_i + b_j (Eq. 4) and y_j = φ(v_j) (Eq. 5)."""
+    """The forward pass: the local field v_j (Eq. 4) and the output y_j (Eq. 5) of every unit."""
+    x, step = by_layer(network.inputs, inputs), partial(_layer_by_layer, network, params)
+    return through_time(network, step, x, damage) if network.recurrent else step(x, damage, {}, {})
 
-    def step(x: ByLayer, noise: ByLayer, earlier_v: ByLayer, context: ByLayer) -> Trace:
-        v: ByLayer = {}
-        y, sent = dict(x), {name: _sent(name, x[name], damage.alive, noise) for name in x}
-        for layer in network.computing:
-            j = layer.name
-            bias = params[layer.bias_name] if layer.bias else jnp.zeros(layer.shape[0])
-            v[j] = jnp.repeat(bias, layer.size // len(bias))  # the units of a feature map share one
-            for p in network.into(layer):
-                v[j] += p.connection.forward(params[p.weights], (context if p.delay else sent)[p.source])
-            if layer.dt < 1:
-                v[j] = earlier_v[j] + layer.dt * (v[j] - earlier_v[j])
-            y[j] = layer.unit(v[j])
-            sent[j] = _sent(j, y[j], damage.alive, noise)
-        return Trace(v, y, sent, context)
 
-    x = by_layer(network.inputs, inputs)
-    return through_time(network, step, x, damage) if network.recurrent else step(x, damage.noise, {}, {})
+def _layer_by_layer(
+    network: Network, params: Params, x: ByLayer, damage: Damage, earlier_v: ByLayer, context: ByLayer
+) -> Trace:
+    v, y, sent = ByLayer(), dict(x), {i: damage.sent(i, x[i]) for i in x}
+    trace = Trace(v, y, sent, context)
+    for layer in network.computing:
+        j = layer.name
+        v[j] = _local_field(network, params, trace, layer)
+        if layer.dt < 1:
+            v[j] = earlier_v[j] + layer.dt * (v[j] - earlier_v[j])
+        y[j] = layer.unit(v[j])  # y_j = φ(v_j) (Eq. 5)
+        sent[j] = damage.sent(j, y[j])
+    return trace
+
+
+def _local_field(network: Network, params: Params, trace: Trace, layer: Layer) -> Activity:
+    """v_j = Σ_i w_ji y_i + b_j (Eq. 4)."""
+    v_j = layer.biases(params)
+    for p in network.into(layer):
+        v_j += p.connection.forward(params[p.weights], trace.carried(p))
+    return v_j
 
 
 def error(network: Network, trace: Trace, targets: Given) -> Float[Array, "..."]:
     """The error energy E(n) of each pattern or time step, summed over all output units (Eq. 2)."""
     v, y, d = trace.fields, trace.outputs, _desired(network, trace, targets)
     energy = jnp.zeros(())
-    for layer in network.layers:
-        if layer.loss:
-            j = layer.name
-            energy += layer.loss.energy(layer.unit, v[j], y[j], d[j]).sum(axis=-1)
+    for j, loss in network.losses.items():
+        energy += loss.energy(network[j].unit, v[j], y[j], d[j]).sum(axis=-1)
     return energy
+
+
+# The backward pass
 
 
 def local_gradients(
     network: Network, params: Params, trace: Trace, targets: Given, damage: Damage = UNHARMED
 ) -> ByLayer:
     """The backward pass: δ_j = -∂E/∂v_j for every hidden and output layer."""
-    v, y, d = trace.fields, trace.outputs, _desired(network, trace, targets)
-    # Case 1, an output unit: δ_j = e_j φ'(v_j) (Eq. 14)
-    own = {name: jnp.zeros_like(field) for name, field in v.items()}
-    for layer in network.layers:
-        if layer.loss:
-            j = layer.name
-            own[j] = layer.loss.local_gradient(layer.unit, v[j], y[j], d[j])
-
-    # Case 2, a unit that feeds others: δ_j = φ'(v_j) Σ_k δ_k w_kj (Eq. 23)
-    def step(own: ByLayer, v: ByLayer, y: ByLayer, later: ByLayer) -> ByLayer:
-        delta = dict(own)
-        for layer in reversed(network.computing):
-            j = layer.name
-            blame = [
-                p.connection.backward(params[p.weights], network[p.target].dt * delta_k[p.target])
-                for p in network.out_of(layer)
-                if (delta_k := later if p.delay else delta)
-            ]
-            if blame:
-                delta[j] += layer.unit.backward(v[j], y[j], damage.alive.get(j, 1) * sum(blame[1:], blame[0]))
-            if layer.dt < 1 and later:
-                delta[j] += (1 - layer.dt) * later[j]
-        return delta
-
+    own, step = _output_deltas(network, trace, targets), partial(_hidden_deltas, network, params, damage)
     if network.recurrent and network.truncate != 1:
-        return back_through_time(step, own, v, y, network.truncate)
-    return step(own, v, y, {})
+        return back_through_time(step, own, trace.fields, trace.outputs, network.truncate)
+    return step(own, trace.fields, trace.outputs, {})
+
+
+def _output_deltas(network: Network, trace: Trace, targets: Given) -> ByLayer:
+    """Case 1, an output unit: δ_j = e_j φ'(v_j) (Eq. 14). A hidden unit has no error of its own."""
+    v, y, d = trace.fields, trace.outputs, _desired(network, trace, targets)
+    delta = {j: jnp.zeros_like(v[j]) for j in v}
+    for j, loss in network.losses.items():
+        delta[j] = loss.local_gradient(network[j].unit, v[j], y[j], d[j])
+    return delta
+
+
+def _hidden_deltas(
+    network: Network, params: Params, damage: Damage, own: ByLayer, v: ByLayer, y: ByLayer, later: ByLayer
+) -> ByLayer:
+    """Case 2, a unit that feeds others: δ_j = φ'(v_j) Σ_k δ_k w_kj (Eq. 23), added to its `own`."""
+    delta = dict(own)
+    for layer in reversed(network.computing):
+        j = layer.name
+        if (blame := _blame(network, params, layer, delta, later)) is not None:
+            delta[j] += layer.unit.backward(v[j], y[j], damage.spared(j, blame))
+        if layer.dt < 1 and later:
+            delta[j] += (1 - layer.dt) * later[j]
+    return delta
+
+
+def _blame(network: Network, params: Params, layer: Layer, delta: ByLayer, later: ByLayer) -> Activity | None:
+    """-∂E/∂y_j = Σ_k δ_k w_kj (Eq. 22), if any δ reaches the layer. `later` is the next time step's δ."""
+    terms = []
+    for p in network.out_of(layer):
+        if later or not p.delay:
+            delta_k = network[p.target].dt * (later if p.delay else delta)[p.target]
+            terms.append(p.connection.backward(params[p.weights], delta_k))
+    return sum(terms[1:], terms[0]) if terms else None
 
 
 def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
@@ -112,28 +142,15 @@ def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
     for layer in network.computing:
         delta_j = delta[layer.name]
         for p in network.into(layer):
-            y = (trace.context if p.delay else trace.sent)[p.source]
-            gradients[p.weights] = gradients.get(p.weights, 0) - layer.dt * p.connection.correlate(delta_j, y)
+            delta_j_y_i = p.connection.correlate(delta_j, trace.carried(p))
+            gradients[p.weights] = gradients.get(p.weights, 0) - layer.dt * delta_j_y_i
         if layer.bias:
-            gradients[layer.bias_name] = -layer.dt * delta_j.T.reshape(layer.shape[0], -1).sum(axis=1)
+            gradients[layer.bias_name] = -layer.dt * layer.by_bias(delta_j)
     return gradients
 
 
-def backprop(network: Network, params: Params, inputs: Given, targets: Given) -> tuple[Array, Params]:
-    """Both passes: the average error E_av over patterns or sequences (Eq. 3), and its gradient (Eq. 28)."""
-    trace = forward(network, params, inputs)
-    errors = error(network, trace, targets)
-    gradients = weight_gradients(network, trace, local_gradients(network, params, trace, targets))
-    count = errors.size // (errors.shape[-1] if network.recurrent else 1)
-    return errors.sum() / count, {name: gradient / count for name, gradient in gradients.items()}
-
-
-def _sent(layer: str, y: Activity, alive: ByLayer, noise: ByLayer) -> Activity:
-    y = y + noise[layer] if layer in noise else y
-    return y * alive[layer] if layer in alive else y
-
-
 def _desired(network: Network, trace: Trace, targets: Given) -> ByLayer:
+    """d_j, by layer."""
     desired = by_layer(network.outputs, targets)
     for name, d in desired.items():
         if d.shape != (shape := trace.outputs[name].shape):

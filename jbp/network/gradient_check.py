@@ -1,6 +1,7 @@
 """Hold hand-derived derivatives to autodiff. This is the library's only use of `jax.grad`."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jbp.network.backprop import backprop
@@ -27,9 +28,7 @@ def check_gradients(part: Unit | Loss | Network, *, tolerance: float = 1e-10, se
     inputs = {layer.name: rng.normal(size=(*PATTERNS, layer.size)) for layer in network.inputs}
     targets = {layer.name: _random_targets(layer, rng) for layer in network.outputs}
     with jax.enable_x64(True), compiling_user_code():
-        params = {
-            name: jax.numpy.asarray(rng.uniform(-1, 1, shape)) for name, shape in network.shapes.items()
-        }
+        params = {name: jnp.asarray(rng.uniform(-1, 1, shape)) for name, shape in network.shapes.items()}
         _, by_hand = backprop(network, params, inputs, targets)
         by_autodiff = jax.grad(lambda w: backprop(network, w, inputs, targets)[0])(params)
         gaps = {

@@ -72,6 +72,11 @@ class Network:
     def outputs(self) -> list[Layer]:
         return [layer for layer in self.layers if layer.loss]
 
+    @property
+    def losses(self) -> dict[str, Loss]:
+        """Each output layer's, by its name."""
+        return {layer.name: layer.loss for layer in self.layers if layer.loss}
+
     @cached_property
     def computing(self) -> list[Layer]:
         """The hidden and output layers, each after all that feed it within a time step."""
@@ -102,15 +107,16 @@ class Network:
         return sum(map(math.prod, self.shapes.values()))
 
     @property
+    def products(self) -> float:
+        """The multiplications in a forward pass."""
+        return sum(p.connection.products for p in self.projections)
+
+    @property
     def init_ranges(self) -> dict[str, Number]:
         """r in U(-r, r) for every array of weights."""
         ranges: dict[str, Number] = {}
         for layer in self.computing:
-            # A swept density is left out, so that the cells differ in their wiring alone.
-            shares = [p.density if isinstance(p.density, float) else 1 for p in self.into(layer)]
-            fan_in = sum(
-                p.connection.fan_in * share for p, share in zip(self.into(layer), shares, strict=True)
-            )
+            fan_in = sum(p.fan_in for p in self.into(layer))
             for p in self.into(layer):
                 r = self.init_range if p.init_range is None else p.init_range
                 ranges[p.name] = math.sqrt(3 / fan_in) if isinstance(r, str) else r
@@ -159,7 +165,7 @@ class Network:
 
 
 def mlp(
-    sizes: Sequence[int],
+    sizes: Sequence[int | Sequence[str]],
     *,
     hidden: Unit | str = "logistic",
     output: Unit | str = "logistic",
@@ -169,13 +175,15 @@ def mlp(
 ) -> Network:
     """A multilayer perceptron. Its layers are "input", "hidden" (or "hidden1", "hidden2", ...) and "output".
 
+    A list of names in place of a size labels a layer's units.
+
     >>> mlp([2, 3, 1]).shapes
     {'input->hidden': (3, 2), 'hidden->output': (1, 3), 'bias->hidden': (3,), 'bias->output': (1,)}
     """
     if not isinstance(sizes, Iterable) or len(sizes) < 2:
         raise ValueError(f"mlp needs the sizes of at least two layers, such as [2, 2, 1]; got {sizes!r}.")
     first, *middle, last = sizes
-    names = ["hidden"] if len(middle) == 1 else [f"hidden{n + 1}" for n in range(len(middle))]
+    names = layer_names("hidden", len(middle))
     layers = [
         Layer("input", first),
         *(Layer(name, size, hidden, bias=bias) for name, size in zip(names, middle, strict=True)),
@@ -196,6 +204,11 @@ def elman(sizes: Sequence[int], *, truncate: int | None = 1, **options: Any) -> 
     return Network(
         network.layers, [*network.projections, *context], init_range=network.init_range, truncate=truncate
     )
+
+
+def layer_names(stem: str, count: int) -> list[str]:
+    """The stem for one layer, and numbered from 1 for several."""
+    return [stem] if count == 1 else [f"{stem}{n + 1}" for n in range(count)]
 
 
 def _as_projection(given: Any) -> Projection:

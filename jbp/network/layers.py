@@ -6,13 +6,16 @@ from dataclasses import KW_ONLY, dataclass
 from itertools import accumulate
 from typing import Any, Literal
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jbp.network.connections import Connection, Dense, Shape
 from jbp.network.losses import Loss, as_loss
-from jbp.network.units import Softmax, Unit, as_unit
+from jbp.network.units import Activity, Softmax, Unit, as_unit
 from jbp.settings import Number, check_count, check_label, check_name, checked
 
+ByLayer = dict[str, Activity]
 InitRange = Number | Literal["fan-in"]
 RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error")  # they share a namespace with layers
 
@@ -56,11 +59,10 @@ class Layer:
         named = not isinstance(size, str) and all(isinstance(n, str) for n in sizes)
         if named and len(set(sizes)) < len(sizes):
             raise ValueError(f"The units of layer {name!r} need different names.")
+        shape = [len(sizes)] if named else sizes
         vars(self).update(
             name=name,
-            shape=tuple(
-                check_count(f"The size of layer {name!r}", n) for n in ([len(sizes)] if named else sizes)
-            ),
+            shape=tuple(check_count(f"The size of layer {name!r}", n) for n in shape),
             unit_names=tuple(map(str, sizes)) if named else None,
             unit=as_unit(unit),
             bias=bool(bias),
@@ -83,6 +85,15 @@ class Layer:
     def bias_name(self) -> str:
         """The bias is the weight from a fixed input of +1."""
         return f"bias->{self.name}"
+
+    def biases(self, params: Mapping[str, Array]) -> Activity:
+        """b_j for every unit. The units of a feature map share one."""
+        biases = params[self.bias_name] if self.bias else jnp.zeros(self.shape[0])
+        return jnp.repeat(biases, self.size // len(biases))
+
+    def by_bias(self, delta: Activity) -> Array:
+        """δ summed over the patterns, and over the units that share each bias."""
+        return delta.T.reshape(self.shape[0], -1).sum(axis=1)  # along one axis, which XLA does quickest
 
 
 @dataclass(frozen=True)
@@ -125,6 +136,11 @@ class Projection:
     def weights(self) -> str:
         """The name of the weights that it uses."""
         return self.tied or self.name
+
+    @property
+    def fan_in(self) -> float:
+        """Connections to each unit. A swept density is left out, so that cells differ in wiring alone."""
+        return self.connection.fan_in * (self.density if isinstance(self.density, float) else 1)
 
 
 def checked_range(init_range: InitRange) -> InitRange:

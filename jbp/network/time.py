@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jbp.network.damage import Damage
 from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
 
-ByLayer = dict[str, Array]
 
-
-def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, damage: Any) -> Any:
+def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, damage: Damage) -> Any:
     """Forwards, from rest: before the first step every field is 0, so a unit's output is φ(0).
 
     A step whose inputs are NaN lies past the end of its sequence.
@@ -24,12 +24,12 @@ def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, da
     resting = zeros | {layer.name: layer.unit(zeros[layer.name]) for layer in network.computing}
     rest = (
         {layer.name: zeros[layer.name] for layer in network.computing if layer.dt < 1},
-        {p.source: resting[p.source] * damage.alive.get(p.source, 1) for p in network.projections if p.delay},
+        {p.source: damage.spared(p.source, resting[p.source]) for p in network.projections if p.delay},
     )
 
     def advance(earlier: tuple[ByLayer, ByLayer], now: tuple[ByLayer, ByLayer, Array]) -> tuple[Any, Any]:
         x, noise, ended = now
-        trace = step(x, noise, *earlier)
+        trace = step(x, damage._replace(noise=noise), *earlier)
         state = {name: trace.fields[name] for name in rest[0]}, {name: trace.sent[name] for name in rest[1]}
         # Left to run on through the padding, unbounded units could overflow.
         return jax.tree.map(lambda at_rest, active: jnp.where(ended, at_rest, active), rest, state), trace
@@ -63,6 +63,5 @@ def back_through_time(
 
 def _scan(function: Callable[[Any, Any], Any], start: Any, sequences: Any, reverse: bool = False) -> Any:
     by_step = jax.tree.map(lambda x: jnp.moveaxis(x, -2, 0), sequences)
-    return jax.tree.map(
-        lambda x: jnp.moveaxis(x, 0, -2), jax.lax.scan(function, start, by_step, reverse=reverse)[1]
-    )
+    _, results = jax.lax.scan(function, start, by_step, reverse=reverse)
+    return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), results)

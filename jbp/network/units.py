@@ -35,6 +35,12 @@ class Unit(ABC):
         """The lowest and highest output, between which targets must lie."""
         return -math.inf, math.inf
 
+    @property
+    def middle(self) -> float | None:
+        """The output above which a bounded unit is on."""
+        middle = sum(self.range) / 2
+        return middle if math.isfinite(middle) else None
+
 
 @dataclass(frozen=True)
 class Logistic(Unit):

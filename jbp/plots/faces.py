@@ -21,11 +21,8 @@ def face_grid(
 ) -> Axes:
     """Faces side by side. With `marks`, dots show where the eyes and mouth should be: a contact sheet."""
     ax, (count, height, width) = axes(ax), images.shape
-    rows, gap, shrink = (
-        -(-count // columns),
-        round(height * (0.22 if len(captions) else 0.03)),
-        1 + (images.size > 4e6),
-    )
+    rows, gap = -(-count // columns), round(height * (0.22 if len(captions) else 0.03))
+    shrink = 2 if images.size > 4e6 else 1
     pitch = np.array([width + height // 30, height + gap]) // shrink
     corners = np.array([divmod(n, columns)[::-1] for n in range(count)]) * pitch
     sheet = np.full((rows * pitch[1], columns * pitch[0]), np.nan, np.float32)
@@ -47,14 +44,8 @@ def accuracy_bars(estimates: xr.DataArray, published: xr.DataArray, ax: Axes | N
     """Accuracy by emotion with its interval, beside each "judge" in `published`."""
     ax, x = axes(ax), np.arange(len(EMOTIONS))
     estimate, low, high = estimates.transpose("bound", "emotion").values
-    ax.bar(
-        x - 0.27,
-        estimate,
-        0.26,
-        yerr=[estimate - low, high - estimate],
-        color=COLOURS[0],
-        label="these networks",
-    )
+    spans = [estimate - low, high - estimate]
+    ax.bar(x - 0.27, estimate, 0.26, yerr=spans, color=COLOURS[0], label="these networks")
     for n, (labels, scores) in enumerate(cells(published, "emotion")):
         ax.bar(
             x + 0.27 * n, scores, 0.26, color=["0.75", "0.45"][n % 2], label=f"{labels[0]} (other stimuli)"
@@ -64,33 +55,13 @@ def accuracy_bars(estimates: xr.DataArray, published: xr.DataArray, ax: Axes | N
     return ax
 
 
-def confusion_matrix(shares: xr.DataArray, ax: Axes | None = None) -> Axes:
-    """(emotion, response), as percentages."""
-    ax, values = axes(ax), shares.transpose("emotion", "response").values
-    ax.imshow(values, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), share in np.ndenumerate(values):
-        ax.text(
-            column, row, f"{100 * share:.0f}", ha="center", va="center", color="w" if share > 0.55 else "k"
-        )
-    ax.set_xticks(range(len(EMOTIONS)), EMOTIONS, rotation=35, ha="right")
-    ax.set(yticks=range(len(EMOTIONS)), yticklabels=EMOTIONS, xlabel="response, %", ylabel="emotion shown")
-    return ax
-
-
 def hexagon(estimates: xr.DataArray, ax: Axes | None = None) -> Axes:
     """An estimate and its interval round the hexagon's "place", with a line for any "response"."""
     ax = axes(ax)
     for n, (labels, line) in enumerate(cells(estimates, "place", "bound")):
         estimate, low, high = line.transpose("bound", "place")
         ax.fill_between(line["place"], low, high, color=COLOURS[n], alpha=0.16, linewidth=0)
-        ax.plot(
-            line["place"],
-            estimate,
-            color=COLOURS[n],
-            marker=MARKERS[n],
-            markersize=3.5,
-            label="".join(labels),
-        )
+        ax.plot(line["place"], estimate, color=COLOURS[n], marker=MARKERS[n], ms=3.5, label="".join(labels))
     ax.set(xticks=range(7), xticklabels=[*EMOTIONS, EMOTIONS[0]], xlim=(0, 6), ylim=(0, None))
     ax.set(
         ylabel=estimates.name,
@@ -112,8 +83,10 @@ def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = Non
         ax.scatter(faces[0], faces[1], color=colour, marker=marker, s=22, alpha=0.75, linewidths=0)
         centre = centres.sel(emotion=emotion).values
         outwards = centre / max(float(np.hypot(*centre)), 1e-9)
-        beyond = outwards * ((outwards @ faces.values).max() + 0.22 * reach)
-        ax.text(beyond[0], beyond[1], emotion, ha="center", va="center", color=colour, weight="bold")
+        x, y = centre + outwards * ((outwards @ (faces.values.T - centre).T).max() + 0.08 * reach)
+        across, up = np.rint(1.3 * outwards).astype(int) + 1  # the name lies wholly beyond its faces
+        ha, va = ("right", "center", "left")[across], ("top", "center", "bottom")[up]
+        ax.text(x, y, emotion, ha=ha, va=va, color=colour, weight="bold")
     ax.set(xlabel="dimension 1", ylabel="dimension 2", xticks=[], yticks=[], aspect=1)
-    ax.set(xlim=(-1.55 * reach, 1.55 * reach), ylim=(-1.55 * reach, 1.55 * reach))
+    ax.set(xlim=(-1.75 * reach, 1.75 * reach), ylim=(-1.4 * reach, 1.4 * reach))
     return ax

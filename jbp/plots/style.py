@@ -16,9 +16,8 @@ MARKERS = "os^Dv<>"
 
 def axes(ax: Axes | None) -> Axes:
     if ax is None:
-        from matplotlib import (
-            pyplot,
-        )  # it picks a window system, which a caller with its own Axes may not want
+        # It picks a window system, which a caller with its own Axes may not want.
+        from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)

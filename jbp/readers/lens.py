@@ -56,17 +56,11 @@ def read_lens(
     d = _filled(parser, examples, "T", groups["T"], steps) if any(_ranges(examples, "T")) else None
     patterns = _patterns(examples, x, d)
     bounded = d is None or not (abs(d) > 1).any()
-    coding = replace(
-        Coding.of_units(
-            _units("I", groups["I"]), _units("T", groups["T"]), "units" if bounded else "numbers"
-        ),
-        input_groups=groups["I"],
-        target_groups=groups["T"],
-        sequences=steps > 1,
-    )
-    notes = [
-        f"LENS file: {len(examples):,} examples" + f" of up to {steps} events, as sequences" * (steps > 1)
-    ]
+    units = _units("I", groups["I"]), _units("T", groups["T"])
+    coding = Coding.of_units(*units, "units" if bounded else "numbers")
+    coding = replace(coding, input_groups=groups["I"], target_groups=groups["T"], sequences=steps > 1)
+    events = f" of up to {steps} events, as sequences" if steps > 1 else ""
+    notes = [f"LENS file: {len(examples):,} examples{events}"]
     notes += [_described(side, groups[side], asked) for side, asked in (("I", inputs), ("T", targets))]
     return PatternSet(patterns, coding, notes + list(_remarks(parser, patterns)))
 
@@ -123,9 +117,8 @@ def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) ->
 def _filled(parser: Parser, examples: list[Example], side: str, groups: Groups, steps: int) -> np.ndarray:
     """(example, event, unit): the default, then each range in turn. Events past an example's last are NaN."""
     ends = dict(zip(groups, accumulate(groups.values()), strict=True))
-    columns = {name: slice(ends[name] - size, ends[name]) for name, size in groups.items()} | {
-        "": slice(None)
-    }
+    columns = {name: slice(ends[name] - size, ends[name]) for name, size in groups.items()}
+    columns[""] = slice(None)
     values, default = np.full((len(examples), steps, sum(groups.values())), np.nan), f"def{side}"
     for rows, example in zip(values, examples, strict=True):
         rows[: example.events] = parser.settings[default]

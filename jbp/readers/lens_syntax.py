@@ -55,9 +55,8 @@ class Parser:
         self.text, self.name, self.position = re.sub(r"(?m)^#.*", "", text), name, 0
         self.procs: list[int] = []  # where Tcl code stands
         self.timed = False
-        self.dropped = [
-            found[1] for _ in range(2) if (found := self._take(INTEGER))
-        ]  # once the layers' sizes
+        # Old files open with the two layers' sizes.
+        self.dropped = [found[1] for _ in range(2) if (found := self._take(INTEGER))]
         self.settings = DEFAULTS | self._settings()
         self._take(SEMICOLON)
 
@@ -142,12 +141,12 @@ class Parser:
         while opener := self._take(RANGE):
             group, number = "", None
             while not self._take(CLOSE[opener[1]]):
-                if REAL.match(self.text, self.position):
-                    number = (
-                        self._real() if opener[1] == "{" else int(self._expect(INTEGER, "a unit's number")[1])
-                    )
-                else:
+                if not REAL.match(self.text, self.position):
                     group = self._string()
+                elif opener[1] == "{":
+                    number = self._real()
+                else:
+                    number = int(self._expect(INTEGER, "a unit's number")[1])
             if opener[1] == "{":
                 yield from self._sparse(group, active if number is None else number)
             else:

@@ -73,11 +73,8 @@ def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column
         elif name in found.faults and labels is None:
             raise ValueError(found.faults[name])
         elif labels is None:
-            refuse(
-                column,
-                pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna(),
-                "is not a number",
-            )
+            numbers = pd.to_numeric(column.astype(object), errors="coerce")
+            refuse(column, numbers.isna() & column.notna(), "is not a number")
 
 
 def refuse(column: pd.Series, wrong: pd.Series, complaint: str) -> None:
@@ -91,9 +88,8 @@ def _places(values: pd.Series, column: Column) -> np.ndarray:
     labels = column.labels or ()
     spelled = str if column.match_case else str.casefold
     # Labels such as "01" and "2" are numbers in a file that lacks the other labels, and the reverse.
-    known = {_number(label): n for n, label in enumerate(labels)} | {
-        spelled(x): n for n, x in enumerate(labels)
-    }
+    known: dict[object, int] = {_number(label): n for n, label in enumerate(labels)}
+    known |= {spelled(label): n for n, label in enumerate(labels)}
     known.pop(None, None)
     places = []
     for n, cell in enumerate(found):

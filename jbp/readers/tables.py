@@ -16,7 +16,7 @@ SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def read_table(
-    path: Source,
+    source: Source,
     *,
     targets: Names = (),
     inputs: Names = (),
@@ -47,11 +47,11 @@ def read_table(
             but a column that looks like a code in which case matters is refused.
         sheet: of a workbook, by name or number. By default, the first that holds a table.
     """
-    found = read_sheet(path, header, sheet, [] if names is None else [str(names)])
+    found = read_sheet(source, header, sheet, [] if names is None else [str(names)])
     frame = found.frame
     if frame.shape[1] < 2:
         raise ValueError(
-            f"{source_name(path)} holds no table: it needs rows with at least an input and a target."
+            f"{source_name(source)} holds no table: it needs rows with at least an input and a target."
         )
     _check_last_row(frame)
     roles = assign_roles(found, inputs, targets, ignore, names, frequencies, groups)

@@ -78,10 +78,8 @@ def align(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     positions = np.asarray(positions, float)
     if not ((positions >= 0) & (positions < image.shape[::-1])).all():
         raise ValueError(f"the positions {positions.tolist()} lie outside its {image.shape[::-1]} pixels")
-    (left, right), drop = (
-        sorted(positions[:2].tolist()),
-        (MOUTH[1] - LEFT_EYE[1]) / (RIGHT_EYE[0] - LEFT_EYE[0]),
-    )
+    left, right = sorted(positions[:2].tolist())
+    drop = (MOUTH[1] - LEFT_EYE[1]) / (RIGHT_EYE[0] - LEFT_EYE[0])
     dx, dy = np.subtract(right, left)
     middle = np.mean([left, right], axis=0)
     mouth = positions[2] if len(positions) > 2 else middle + drop * np.array([-dy, dx])
@@ -104,10 +102,8 @@ def _warped(image: np.ndarray, to_image: np.ndarray, shape: tuple[int, ...]) -> 
     if step > 1.2:  # shrink first, or fine detail would alias
         small = np.rint(np.array(image.shape) / step).astype(int).clip(1)
         zoom = (small / image.shape)[::-1]
-        image, to_image = (
-            resized(image, small),
-            zoom[:, None] * to_image + np.c_[np.zeros((2, 2)), (zoom - 1) / 2],
-        )
+        image = resized(image, small)
+        to_image = zoom[:, None] * to_image + np.c_[np.zeros((2, 2)), (zoom - 1) / 2]
     return ndimage.affine_transform(
         image, to_image[::-1, 1::-1], to_image[::-1, 2], shape, order=1, mode="nearest"
     )

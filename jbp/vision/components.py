@@ -73,9 +73,7 @@ def find_weights(z: np.ndarray, count: int, method: Method, subjects: int, seed:
     # span stays there, and can learn in any orthonormal basis of it, with one input for each image.
     basis, coordinates = linalg.qr(z.T, mode="economic")
     steepest = (z @ exact[0]).var() + np.square(coordinates).sum() / len(z) / BATCH
-    inputs = coordinates.T / np.sqrt(
-        steepest
-    )  # a batch's variance along any direction is now about 1 at most
+    inputs = coordinates.T / np.sqrt(steepest)  # a batch's variance in any direction is now about 1 at most
     epochs = math.ceil(UPDATES / math.ceil(len(z) / BATCH))
     learned = LEARNERS[method](inputs, len(exact), epochs, subjects=subjects, seed=seed, batch_size=BATCH)
     if not all(np.isfinite(w).all() for w in learned):

@@ -44,6 +44,10 @@ class Gallery:
     def members(self, category: str) -> list[str]:
         return list(dict.fromkeys(self.individuals[self.categories == category].tolist()))
 
+    def whose(self, category: str) -> np.ndarray:
+        """(image, member): whether each image shows each of a category's `members`."""
+        return (self.individuals[:, None] == self.members(category)) & (self.categories[:, None] == category)
+
 
 def render_objects(individuals: int = 12, categories: Sequence[str] = CATEGORIES, seed: int = 0) -> Gallery:
     """Made-up faces, cups, cans, books and Greeble-like figures, each individual in five views."""

@@ -41,8 +41,6 @@ def _grey(image: Image.Image) -> np.ndarray:
     # As offsets from green, so that a grey picture saved in colour gives exactly its own levels.
     green = green.astype(np.float32)
     grey = (green + RED * (red - green) + BLUE * (blue - green)) / 255
-    return (
-        grey
-        if alpha.min() == 255
-        else np.where(alpha == 255, grey, 0.5 + alpha / np.float32(255) * (grey - 0.5))
-    )
+    if alpha.min() == 255:
+        return grey
+    return np.where(alpha == 255, grey, 0.5 + alpha / np.float32(255) * (grey - 0.5))

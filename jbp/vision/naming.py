@@ -127,9 +127,8 @@ def _ck_emotion(path: Path) -> str:
 
 
 def _from_table(folder: Path, labels: Path, images: list[Path]) -> Iterator[Photo]:
-    frame = read_delimited(labels, header=True).frame.rename(
-        columns=lambda c: re.sub(r"\W", "_", c.casefold())
-    )
+    frame = read_delimited(labels, header=True).frame
+    frame = frame.rename(columns=lambda name: re.sub(r"\W", "_", name.casefold()))
     given = [name for name in POSITIONS if name in frame]
     wanted = ["file", "actor", "emotion", *POSITIONS[: 0 if not given else 6 if len(given) > 4 else 4]]
     if missing := [name for name in wanted if name not in frame]:
@@ -156,10 +155,7 @@ def _from_table(folder: Path, labels: Path, images: list[Path]) -> Iterator[Phot
 def _positions(cells: Any, where: str) -> np.ndarray | None:
     if not cells.count():
         return None
-    if (
-        any(isinstance(cell, str) for cell in cells)
-        or cells.count() not in (4, 6)
-        or cells.iloc[:4].isna().any()
-    ):
+    complete = cells.count() in (4, 6) and cells.iloc[:4].notna().all()
+    if not complete or any(isinstance(cell, str) for cell in cells):
         raise ValueError(f"{where} needs numbers for x and y of both eyes, and of the mouth or not at all.")
     return cells.dropna().to_numpy(float).reshape(-1, 2)

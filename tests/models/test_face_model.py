@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 from jbp import models, vision
 from jbp.models import humans, readouts
 from jbp.models.expression_study import receptive_fields
-from jbp.models.face_model import fit_folds
+from jbp.models.face_model import fit_without, stack_folds
 from jbp.vision import EMOTIONS
 
 
@@ -42,7 +42,8 @@ def test_shuffled_labels_are_not_learned(rendered):
 
 
 def test_receptive_fields_are_the_regression_from_components_to_pixels(rendered, megamix):
-    folds, seen = fit_folds(rendered, ["R02"], 50, "pca", 0), rendered.actors != "R02"
+    scores = fit_without(rendered, "R02", 50, "pca", 0).project(rendered.gabor)
+    folds, seen = stack_folds(["R02"], [scores], 50), rendered.actors != "R02"
     regression = LinearRegression().fit(folds.scores[0, seen], rendered.images[seen].reshape(18, -1))
     weights = megamix.run.weights["input->output"].mean("subject").values
     expected = (weights - weights.mean(0)) @ regression.coef_.T

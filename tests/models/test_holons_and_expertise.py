@@ -78,11 +78,11 @@ def test_holons_never_see_the_held_out_photographs_and_their_probes_match_plain_
     people = vision.render_people(4)
     study = models.holons(people, subjects=2, components=6)
     assert pd.Series(study.held_out).groupby(people.individuals).sum().tolist() == [1] * 4
-    seen, new = (study.faces[part].reshape(part.sum(), -1) for part in (~study.held_out, study.held_out))
+    seen, new = (study.images[part].reshape(part.sum(), -1) for part in (~study.held_out, study.held_out))
     oracle, probes = PCA(6, svd_solver="full").fit(seen), study.probes.sel(learner="pca", subject=0)
     explained = study.variance_explained.sel(learner="pca", set="training")
     np.testing.assert_allclose(explained, oracle.explained_variance_ratio_.sum(), rtol=1e-4)
-    covered = study.faces[study.held_out].copy()
+    covered = study.images[study.held_out].copy()
     covered[:, study.eyes] = 0
     whole, part = oracle.transform(new), oracle.transform(covered.reshape(4, -1))
     np.testing.assert_allclose(

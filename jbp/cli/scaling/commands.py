@@ -2,14 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from jbp.cli.options import Json, Out, Overwrite, Seed, plain_errors
-
-SUMMARY, MERGED = "summary.json", "run.nc"
 
 
 def check(
@@ -27,11 +25,11 @@ def check(
         from jbp.cli import output
         from jbp.cli.scaling import device_check
 
-        output.check_folder(out, [SUMMARY], overwrite)
+        output.check_folder(out, [output.SUMMARY], overwrite)
         report = device_check.report(subjects, seed)
         typer.echo(json.dumps(report) if as_json else device_check.as_text(report))
         if out:
-            _write_summary(report, out)
+            output.write_summary(report, out)
     if not report["passed"]:
         raise typer.Exit(1)
 
@@ -43,7 +41,7 @@ def merge(
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="Refuse unless the runs have this seed.")] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help=f"The folder for {MERGED}. By default a new one, here.")
+        Path | None, Option(metavar="DIR", help="The folder for run.nc. By default a new one, here.")
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -55,19 +53,14 @@ def merge(
         from jbp.cli.scaling import merged
 
         out = out or output.report_folder("merge", None, overwrite)
-        output.check_folder(out, [MERGED, SUMMARY], overwrite)
+        output.check_folder(out, [output.RUN_FILE, output.SUMMARY], overwrite)
         run = jbp.merge(files)
         merged.check_expected(run, subjects, seed)
         out.mkdir(parents=True, exist_ok=True)
-        run.save(out / MERGED, coding=merged.coding(files))
-        report = merged.report(run, files, out / MERGED)
-        _write_summary(report, out)
+        run.save(out / output.RUN_FILE, coding=merged.coding(files))
+        report = merged.report(run, files, out / output.RUN_FILE)
+        output.write_summary(report, out)
         typer.echo(json.dumps(report) if as_json else merged.as_text(run, report))
-
-
-def _write_summary(report: dict[str, Any], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / SUMMARY).write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
 
 
 COMMANDS = [check, merge]

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 import jbp
-from jbp.cli.output import json_numbers
+from jbp.cli.output import json_fields
 from jbp.hardware.devices import local_devices, platform
 
 # Float32 keeps 24 bits and stays near 1e-6. TF32 keeps 11 and bfloat16 8, and should fail.
@@ -99,7 +99,7 @@ def _checked(workload: Workload, subjects: int, seed: int) -> dict[str, Any]:
     return {
         "subjects": subjects,
         "epochs": workload.epochs,
-        **dict(zip(errors, json_numbers(list(errors.values())), strict=True)),
+        **json_fields(errors, list(errors.values())),
         "seconds": seconds,
         "cpu_seconds": cpu_seconds,
         "passed": all(errors[name] <= limit for name, limit in TOLERANCES.items()),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jbp.analysis.summary import STATUSES
 from jbp.data.coding import Coding
 from jbp.data.patterns import subject_numbers
 from jbp.ensemble.run import Run
@@ -44,7 +45,7 @@ def report(run: Run, files: list[Path], path: Path) -> dict[str, Any]:
         "ranges": _stretches(numbers),
         "seed": run.seed,
         "epochs": run.limit,
-        "status": {name: int((run.status == name).sum()) for name in ("converged", "limit", "diverged")},
+        "status": {name: int((run.status == name).sum()) for name in STATUSES},
     }
 
 

@@ -50,12 +50,7 @@ def r_squared(run: jbp.Run, patterns: jbp.Patterns) -> xr.DataArray:
 
 
 def is_linear(layer: jbp.Layer) -> bool:
-    return not math.isfinite(middle(layer))
-
-
-def middle(layer: jbp.Layer) -> float:
-    """A unit is on when it is above the middle of its range."""
-    return sum(layer.unit.range) / 2
+    return layer.unit.middle is None
 
 
 def states(layer: jbp.Layer) -> list[str]:

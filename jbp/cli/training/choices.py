@@ -57,15 +57,14 @@ class Choices:
         rule = self._rule(problem)
         batch_size = "all" if rule.in_batch_mode and self.rule else problem.batch_size
         batch_size = batch_size if self.batch_size is None else _batch_size(self.batch_size)
+        stop = problem.stop if self.tolerance is None else [jbp.within_tolerance(self.tolerance)]
         least = LEAST_BATCH_EPOCHS if batch_size == "all" else 1
         return {
             "network": problem.network(hidden, init_range),
             "rule": rule,
             "epochs": self.epochs or max(problem.epochs, least),
             "batch_size": batch_size,
-            "stop": tuple(problem.stop)
-            if self.tolerance is None
-            else (jbp.within_tolerance(self.tolerance),),
+            "stop": tuple(stop),
             "standardise": problem.standardise,
             "noise": problem.noise,
         }

@@ -1,18 +1,20 @@
 """Subjects' answers against the targets, for the report of `jbp train`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
 
 import jbp
-from jbp.cli.report import Picture, new_figure, shortened
-from jbp.cli.training.answers import is_linear, is_one_hot, middle, responses, states, titles
+from jbp.cli.report import Picture, new_figure, picture, shortened
+from jbp.cli.training.answers import is_linear, is_one_hot, responses, states, titles
 from jbp.cli.training.study import Study
 from jbp.network.layers import by_layer
+from jbp.plots.maps import confusion_matrix
 from jbp.plots.style import COLOURS, axes, literal
 
-MOST_PANELS, MOST_POINTS, MOST_ANNOTATED = 4, 3000, 12
+MOST_PANELS, MOST_POINTS = 4, 3000
 
 
 def answer_pictures(
@@ -31,21 +33,21 @@ def answer_pictures(
     figure = new_figure(max(7, side + 1.2), side * len(shown))
     figure.set_layout_engine("compressed")  # or square panels would hug the colour bar, off centre
     for (title, matrix), ax in zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True):
-        _draw(matrix, ax).set_title(literal(shortened([title], 60)[0]))
+        matrix = matrix.assign_coords({dim: shortened(matrix[dim].values) for dim in matrix.dims})
+        confusion_matrix(matrix, ax).set_title(literal(shortened([title], 60)[0]))
     tidy = [
         matrix.to_series().reset_index(name="count").assign(output=title) for title, matrix in counts.items()
     ]
     caption += " Each row adds up to 100% of the answers, pooled over the subjects that did not diverge."
-    return {"confusion": Picture("Confusions", caption, figure)}, {"confusion": pd.concat(tidy)}
+    pictures = {"confusion": Picture("Confusions", caption, figure)} | _decisions(study, cell, where)
+    return pictures, {"confusion": pd.concat(tidy)}
 
 
 def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dict[str, xr.DataArray]:
     """For each output layer, (target, answer): of classes if one unit is on at a time, else of off and on."""
     network = study.run.network
-    targets, layers = (
-        by_layer(network.outputs, patterns.targets),
-        [x for x in network.outputs if not is_linear(x)],
-    )
+    targets = by_layer(network.outputs, patterns.targets)
+    layers = [x for x in network.outputs if not is_linear(x)]
     chooses = {x.name: isinstance(x.unit, jbp.Softmax) or is_one_hot(targets[x.name]) for x in layers}
     labels = {x.name: list(map(str, x.labels)) if chooses[x.name] else states(x) for x in layers}
     counts = {name: np.zeros(len(names) ** 2, int) for name, names in labels.items()}
@@ -56,7 +58,7 @@ def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dic
             if chooses[layer.name]:
                 pairs = (d.argmax(-1) * layer.size + y.argmax(-1))[known.all(-1)]
             else:
-                pairs = (2 * (d > middle(layer)) + (y > middle(layer)))[known]
+                pairs = (2 * (d > layer.unit.middle) + (y > layer.unit.middle))[known]
             counts[layer.name] += np.bincount(pairs, minlength=len(counts[layer.name]))
     named = titles(network, study.problem.coding)
     return {
@@ -68,17 +70,21 @@ def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dic
     }
 
 
-def _draw(counts: xr.DataArray, ax: Axes) -> Axes:
-    totals = counts.sum("answer")
-    shares = (100 * counts / totals.where(totals > 0)).rename("% of answers")
-    shares = shares.assign_coords({dim: shortened(counts[dim].values) for dim in counts.dims})
-    jbp.plots.heat_map(shares, ax, cmap="Blues", vmin=0, vmax=100, origin="upper").set_aspect(1)
-    if len(counts) <= MOST_ANNOTATED:
-        ax.tick_params("x", rotation=0 if sum(map(len, shares["answer"].values)) < 30 else 90)
-        for (row, column), share in np.ndenumerate(shares.values):
-            text = "" if np.isnan(share) else f"{share:.0f}"
-            ax.text(column, row, text, ha="center", va="center", color="w" if share > 55 else "k")
-    return ax
+def _decisions(study: Study, cell: dict[str, float], where: str) -> dict[str, Picture]:
+    """For a network that chooses among a few classes from two inputs."""
+    run, patterns = study.run, study.problem.patterns
+    [layer, *others], targets = run.network.outputs, np.asarray(patterns.targets)
+    chooses = not others and (layer.size == 1 or is_one_hot(targets)) and layer.size <= len(COLOURS)
+    if patterns.input_count != 2 or isinstance(patterns, jbp.Sequences) or not chooses:
+        return {}
+    shown, subject = patterns[:: -(-len(patterns) // MOST_POINTS)], study.typical_subject(cell)
+    chosen: Any = cell
+    one, everyone = new_figure(9, 4.2).subplots(1, 2, sharey=True)
+    jbp.plots.decision_regions(run, shown, one, subject=subject, **chosen).set_title(f"Subject {subject}")
+    jbp.plots.decision_regions(run, shown, everyone, **chosen).set(title="The majority", ylabel="")
+    one.get_legend().remove()
+    caption = f"The class given to each point by the subject of median error, and by most subjects{where}."
+    return {"decisions": picture("Decision regions", caption, one)}
 
 
 def _scatter(study: Study, patterns: jbp.Patterns, place: tuple[int, ...], caption: str) -> Picture:

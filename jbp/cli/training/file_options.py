@@ -1,23 +1,10 @@
 """The options that say how to read a file."""
 
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 TABLES, LENS = "For tables", "For LENS files"
-
-
-class Formats(StrEnum):
-    table = "table"
-    lens = "lens"
-    fann = "fann"
-
-
-class Kinds(StrEnum):
-    classes = "classes"
-    units = "units"
-    numbers = "numbers"
 
 
 def _column(flag: str, help: str) -> Any:
@@ -32,7 +19,9 @@ def _size(role: str) -> Any:
     )
 
 
-Format = Annotated[Formats | None, Option(help="What kind of file it is, if that is guessed wrong.")]
+Format = Annotated[
+    Literal["table", "lens", "fann"] | None, Option(help="What kind of file it is, if that is guessed wrong.")
+]
 Targets = Annotated[
     list[str] | None,
     _column("--target", "A target, by name, number or span (9-12); may be repeated. By default the last."),
@@ -45,7 +34,8 @@ Names = Annotated[str | None, _column("--names", "Names the rows.")]
 Frequency = Annotated[str | None, _column("--frequency", "Says how often each row is drawn.")]
 Group = Annotated[str | None, _column("--group", "Says which rows to hold out together, such as a person's.")]
 Kind = Annotated[
-    Kinds | None, Option("--as", help="What the targets are, if it is guessed wrong.", rich_help_panel=TABLES)
+    Literal["classes", "units", "numbers"] | None,
+    Option("--as", help="What the targets are, if it is guessed wrong.", rich_help_panel=TABLES),
 ]
 Header = Annotated[
     bool | None,
@@ -69,4 +59,4 @@ Unclamped = Annotated[
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {flag: str(x) if isinstance(x, StrEnum) else x for flag, x in options.items() if x is not None}
+    return {flag: x for flag, x in options.items() if x is not None}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import jbp
-from jbp.cli.training.answers import is_linear, middle, responses, states, titles
+from jbp.cli.training.answers import is_linear, responses, states, titles
 from jbp.cli.training.user_files import plain_coding
 from jbp.data.coding import PatternSet
 from jbp.settings import check_name
@@ -37,9 +37,8 @@ def convene(path: Path, at: list[str], count: int | None, seed: int) -> Panel:
     able = np.flatnonzero(run.status.values[place] != "diverged")
     if not len(able):
         raise ValueError(f"Every subject in {path} diverged. Train again with a lower --rate.")
-    notes = [
-        f"{lost:,} subjects diverged and are left out" for lost in [run.status.shape[-1] - len(able)] if lost
-    ]
+    lost = run.status.sizes["subject"] - len(able)
+    notes = [f"{lost:,} subjects diverged and are left out"] if lost else []
     if count is not None:
         if count > len(able):
             raise ValueError(f"--subjects is {count:,}, but {path} has {len(able):,} that can answer.")
@@ -84,13 +83,12 @@ def _verdict(layer: jbp.Layer, title: str, outputs: np.ndarray) -> Verdict:
     if isinstance(layer.unit, jbp.Softmax):
         answer, agrees = labels[mean.argmax(-1)], outputs.argmax(-1) == mean.argmax(-1)
     else:
-        on = mean > middle(layer)
-        agrees = ((outputs > middle(layer)) == on).all(-1)
-        answer = (
-            np.array(states(layer))[on[:, 0].astype(int)]
-            if layer.size == 1
-            else np.array([" ".join(labels[row]) or "(none)" for row in on])
-        )
+        on = mean > layer.unit.middle
+        agrees = ((outputs > layer.unit.middle) == on).all(-1)
+        if layer.size == 1:
+            answer = np.array(states(layer))[on[:, 0].astype(int)]
+        else:
+            answer = np.array([" ".join(labels[row]) or "(none)" for row in on])
     details = [
         (f"{title} mean" if layer.size == 1 else f"{title} mean: {x}", y)
         for x, y in zip(labels, mean.T, strict=True)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import jbp
@@ -36,6 +36,7 @@ class Problem:
 
     patterns: jbp.Patterns
     network: Builder
+    _: KW_ONLY
     hidden: Sequence[int]
     epochs: int
     init_range: InitRange = 0.5

@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import typer
 import xarray as xr
@@ -13,11 +12,8 @@ import xarray as xr
 import jbp
 from jbp.cli.training.answers import is_linear, r_squared
 from jbp.cli.training.problems import Problem
-from jbp.data.patterns import COLUMNS
-from jbp.ensemble import storage
 from jbp.ensemble.codec import outline
 from jbp.ensemble.cohort import check_fits
-from jbp.ensemble.run import Source
 
 
 class Division(NamedTuple):
@@ -41,6 +37,11 @@ class Study:
     @property
     def swept(self) -> list[str]:
         return [str(dim) for dim in self.run.status.dims if dim != "subject"]
+
+    def typical_subject(self, cell: dict[str, float]) -> int:
+        """The one with the median error."""
+        errors = self.run.outcomes["error"].sel(cell).to_series().sort_values()
+        return int(errors.index[max(errors.count() - 1, 0) // 2])
 
     @cached_property
     def scores(self) -> xr.Dataset:
@@ -94,9 +95,7 @@ def trained(
             start: Any = {"patterns": division.sets["train"], "subjects": division.subjects, "seed": seed}
             run = jbp.train(**start, **arguments, checkpoint=checkpoint)
     except jbp.Interrupted as stop:
-        how = (
-            "Add --resume to go on." if checkpoint else "Nothing was saved; --checkpoint would keep the work."
-        )
+        how = "Add --resume to go on." if checkpoint else "Nothing was saved; --checkpoint would keep it."
         typer.echo(f"Stopped after epoch {stop.run.limit:,}. {how}", err=True)
         _add_coding(stop.run, checkpoint, coding)
         raise typer.Exit(130) from None
@@ -111,28 +110,23 @@ def _add_coding(run: jbp.Run, checkpoint: Path | None, coding: jbp.Coding | None
 
 def _resumed(division: Division, seed: int, arguments: dict[str, Any], checkpoint: Path) -> jbp.Run:
     """The checkpoint must be this command's own: with another split, it would have learned test rows."""
-    saved = storage.load(checkpoint, None, None)
-    then, now = saved.protocol, arguments
-    same = {
-        "seed": saved.seed == seed,
-        "number of subjects": np.array_equal(saved.design.subjects, np.arange(division.subjects)),
-        "set of training patterns": _same_patterns(then.patterns, division.sets["train"]),
-        "network": outline(then.network) == outline(now["network"]),
-        "rule": outline(then.rule) == outline(now["rule"]),
-        "batch size": then.batch_size == now["batch_size"],
-        "criterion": outline(then.stop) == outline(now["stop"]),
+    run, now = jbp.load(checkpoint), arguments
+    cohort = run._cohort
+    then = cohort.protocol
+    pairs = {
+        "seed": (run.seed, seed),
+        "number of subjects": (cohort.design.subjects, np.arange(division.subjects)),
+        "set of training patterns": (then.patterns, division.sets["train"]),
+        "network": (then.network, now["network"]),
+        "rule": (then.rule, now["rule"]),
+        "batch size": (then.batch_size, now["batch_size"]),
+        "criterion": (then.stop, now["stop"]),
     }
-    if changed := [name for name, is_same in same.items() if not is_same]:
-        raise ValueError(
-            f"{checkpoint} was trained with another {changed[0]}. Repeat the command that made it."
-        )
-    if now["epochs"] < saved.done:
-        raise ValueError(f"{checkpoint} has had {saved.done:,} epochs already. Ask for as many, or more.")
-    return jbp.Run(saved, Source.of(checkpoint)).resume(now["epochs"] - saved.done, checkpoint=checkpoint)
-
-
-def _same_patterns(first: jbp.Patterns, second: jbp.Patterns) -> bool:
-    a, b = (
-        jax.tree.leaves([getattr(p, x) for x in (*COLUMNS, "frequencies", "rows")]) for p in (first, second)
-    )
-    return len(a) == len(b) and all(np.array_equal(x, y, equal_nan=True) for x, y in zip(a, b, strict=True))
+    for name, (saved, asked) in pairs.items():
+        if outline(saved) != outline(asked):
+            raise ValueError(
+                f"{checkpoint} was trained with another {name}. Repeat the command that made it."
+            )
+    if now["epochs"] < run.limit:
+        raise ValueError(f"{checkpoint} has had {run.limit:,} epochs already. Ask for as many, or more.")
+    return run.resume(now["epochs"] - run.limit, checkpoint=checkpoint)

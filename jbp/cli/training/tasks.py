@@ -64,66 +64,108 @@ def t_and_c() -> Problem:
         return jbp.Network(layers, links, init_range=init_range)
 
     return Problem(
-        jbp.tasks.t_and_c(5), network, [4], 500, "fan-in", "adam", {"rate": 0.05}, batch_size="all"
+        jbp.tasks.t_and_c(5),
+        network,
+        hidden=[4],
+        epochs=500,
+        init_range="fan-in",
+        rule="adam",
+        settings={"rate": 0.05},
+        batch_size="all",
     )
 
 
 def family_trees() -> Problem:
-    """As in the ledger, at one rate. A case with two answers shares the softmax between them."""
+    """As in the ledger, at one rate."""
     trees = jbp.tasks.family_trees()
 
     def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:
-        codes = [jbp.Layer(f"{name} code", 6, "tanh") for name in ("person", "relation")]
-        later = [jbp.Layer(f"hidden{n}", size, "tanh") for n, size in enumerate(hidden, 1)]
-        later.append(jbp.Layer("answer", trees.people, "softmax", loss="cross-entropy"))
-        inputs = [jbp.Layer("person", trees.people), jbp.Layer("relation", trees.relations)]
-        links = [*zip(inputs, codes, strict=True), *((code, later[0]) for code in codes), *pairwise(later)]
-        return jbp.Network(
-            inputs + codes + later, [(a.name, b.name) for a, b in links], init_range=init_range
+        return trees.network(
+            hidden, hidden="tanh", output="softmax", loss="cross-entropy", init_range=init_range
         )
 
-    answers: Any = trees.patterns.targets
-    shared = jbp.Patterns(trees.patterns.inputs, answers / answers.sum(1, keepdims=True))
-    noise, settings = {"person code": 0.25, "relation code": 0.25}, {"rate": 0.01, "decay": 0.003}
     return Problem(
-        shared, network, [12, 6], 4000, rule="adam", settings=settings, batch_size="all", stop=(), noise=noise
+        trees.shared,
+        network,
+        hidden=[12, 6],
+        epochs=4000,
+        rule="adam",
+        settings={"rate": 0.01, "decay": 0.003},
+        batch_size="all",
+        stop=(),
+        noise={"person code": 0.25, "relation code": 0.25},
     )
 
 
 def two_spirals() -> Problem:
     patterns = jbp.tasks.two_spirals()
     network = _tanh_layers(patterns, "logistic")
-    return Problem(patterns, network, [16, 16], 3000, rule="adam", settings={"rate": 0.02}, batch_size="all")
+    return Problem(
+        patterns,
+        network,
+        hidden=[16, 16],
+        epochs=3000,
+        rule="adam",
+        settings={"rate": 0.02},
+        batch_size="all",
+    )
 
 
 def two_gaussians() -> Problem:
     patterns, test = jbp.tasks.two_gaussians(1000), jbp.tasks.two_gaussians(10_000, seed=1)
     settings = {"rate": 0.1, "momentum": 0.5}
-    return Problem(patterns, logistic_layers(patterns), [4], 100, settings=settings, stop=(), test=test)
+    return Problem(
+        patterns, logistic_layers(patterns), hidden=[4], epochs=100, settings=settings, stop=(), test=test
+    )
 
 
 def digits() -> Problem:
     patterns = jbp.tasks.digits()
     network, classes = _tanh_layers(patterns, "softmax"), patterns.targets.argmax(1)  # type: ignore[union-attr]
-    return Problem(patterns, network, [32], 30, "fan-in", "adam", batch_size=32, stop=(), classes=classes)
+    return Problem(
+        patterns,
+        network,
+        hidden=[32],
+        epochs=30,
+        init_range="fan-in",
+        rule="adam",
+        batch_size=32,
+        stop=(),
+        classes=classes,
+    )
 
 
 def shift_register(bits: int = 3) -> Problem:
     patterns = jbp.tasks.shift_register(bits)
-    return Problem(patterns, _recurrent_layers(patterns, None), [2 * bits], 2000, settings={"rate": 0.25})
+    return Problem(
+        patterns, _recurrent_layers(patterns, None), hidden=[2 * bits], epochs=2000, settings={"rate": 0.25}
+    )
 
 
 def temporal_xor() -> Problem:
     patterns, test = jbp.tasks.temporal_xor(), jbp.tasks.temporal_xor(seed=1)
     return Problem(
-        patterns, _recurrent_layers(patterns, 1), [2], 600, 1, settings={"rate": 0.05}, stop=(), test=test
+        patterns,
+        _recurrent_layers(patterns, 1),
+        hidden=[2],
+        epochs=600,
+        init_range=1,
+        settings={"rate": 0.05},
+        stop=(),
+        test=test,
     )
 
 
 def letters() -> Problem:
     patterns, test = jbp.tasks.letters(), jbp.tasks.letters(seed=1)
     return Problem(
-        patterns, _recurrent_layers(patterns, 1), [20], 200, settings={"rate": 0.01}, stop=(), test=test
+        patterns,
+        _recurrent_layers(patterns, 1),
+        hidden=[20],
+        epochs=200,
+        settings={"rate": 0.01},
+        stop=(),
+        test=test,
     )
 
 

@@ -118,7 +118,7 @@ def train(
             from jbp.cli.training import train_report
 
             train_report.write(done, summary, out)
-            typer.echo(f"The report is {out / 'report.html'}", err=as_json)
+            typer.echo(f"The report is {out / output.PAGE}", err=as_json)
 
 
 def _check_testing(holdout: float, folds: int | None, test: Path | None, group: str | None) -> None:

@@ -39,26 +39,22 @@ def _report(study: Study, summary: dict[str, Any]) -> Report:
     answers, answer_tables = answer_pictures(study, cell, where)
     pictures = {"learning_curves": _curves(study), "survival": _survival(study)}
     pictures |= {"sweep": _sweep(study)} if study.swept else {}
-    pictures |= answers | {"weights": _hinton(run, cell, where)}
+    pictures |= answers | {"weights": _hinton(study, cell, where)}
     bands = curve_quantiles(run.history["error"]).to_series().unstack("quantile")
     tables = {
         "subjects": run.outcomes.merge(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
-        "learning_curves": bands.rename(
-            columns=lambda share: f"error_p{round(100 * share):02}"
-        ).reset_index(),
+        "learning_curves": bands.rename(columns=lambda q: f"error_p{round(100 * q):02}").reset_index(),
     }
     return Report(
-        f"jbp train: {study.name}",
-        f"{summary['subjects']:,} subjects on {study.name}",
-        INTRODUCTION,
-        summary["notes"],
-        [],
-        _settings(study, summary),
-        [],
-        results.headline(study),
-        summary,
-        pictures,
-        tables | answer_tables,
+        title=f"jbp train: {study.name}",
+        stamp=f"{summary['subjects']:,} subjects on {study.name}",
+        introduction=INTRODUCTION,
+        notes=summary["notes"],
+        settings=_settings(study, summary),
+        headline=results.headline(study),
+        summary=summary,
+        pictures=pictures,
+        tables=tables | answer_tables,
     )
 
 
@@ -128,9 +124,8 @@ def _sweep(study: Study) -> Picture:
     )
 
 
-def _hinton(run: jbp.Run, cell: dict[str, float], where: str) -> Picture:
-    errors = run.outcomes["error"].sel(cell).to_series().sort_values()
-    subject = errors.index[max(errors.count() - 1, 0) // 2]
+def _hinton(study: Study, cell: dict[str, float], where: str) -> Picture:
+    run, subject = study.run, study.typical_subject(cell)
     weights = run.weights.sel(cell).sel(subject=subject)
     arrays = [
         _with_bias(run.network, weights, p)

@@ -14,6 +14,7 @@ from jbp import tabular
 from jbp.cli.training.answers import is_one_hot
 from jbp.cli.training.problems import Problem
 from jbp.data.coding import Coding, PatternSet
+from jbp.network.graph import layer_names
 from jbp.network.layers import InitRange
 from jbp.readers.sources import format_of
 
@@ -94,12 +95,8 @@ def _as_a_table(found: PatternSet) -> Problem:
     """z-scored inputs, ReLU units, Adam with weight decay, mini-batches."""
     coding, targets = found.coding, np.asarray(found.patterns.targets)
     if coding.kind == "classes":
-        heads = [
-            jbp.Layer(
-                tabular.layer_name("output", n, len(coding.targets)), labels, "softmax", loss="cross-entropy"
-            )
-            for n, labels in enumerate(found.classes.values())
-        ]
+        named = zip(layer_names("output", len(coding.targets)), found.classes.values(), strict=True)
+        heads = [jbp.Layer(name, labels, "softmax", loss="cross-entropy") for name, labels in named]
     elif coding.kind == "units" and is_one_hot(targets):
         heads = [jbp.Layer("output", coding.target_units, "softmax", loss="cross-entropy")]
     else:

@@ -1,27 +1,16 @@
 """The commands that run the models of vision, and their options."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from jbp.cli.options import Json, Overwrite, ReportOut, Seed, Subjects, plain_errors
 
-
-class Aligning(StrEnum):
-    auto = "auto"
-    always = "always"
-    never = "never"
-
-
-class Method(StrEnum):
-    pca = "pca"
-    hebbian = "hebbian"
-    autoencoder = "autoencoder"
-
-
-Finder = Annotated[Method, Option(help="What finds the components: exact PCA, or a network.")]
+Finder = Annotated[
+    Literal["pca", "hebbian", "autoencoder"],
+    Option(help="What finds the components: exact PCA, or a network."),
+]
 Photos = Annotated[
     Path | None, Argument(metavar="[DIR]", help="Your photographs. By default, rendered faces.")
 ]
@@ -29,7 +18,8 @@ Labels = Annotated[
     Path | None, Option(metavar="FILE", help="A table of file, actor and emotion. By default DIR/labels.csv.")
 ]
 Align = Annotated[
-    Aligning, Option(help="Whether to find the eyes. With auto, tight crops are left as they are.")
+    Literal["auto", "always", "never"],
+    Option(help="Whether to find the eyes. With auto, tight crops are left as they are."),
 ]
 Hidden = Annotated[int, Option(min=0, help="Hidden units, if any.")]
 Components = Annotated[int, Option(min=2, help="Principal components.")]
@@ -41,26 +31,31 @@ def expressions(
     seed: Seed = 0,
     hidden: Hidden = 0,
     components: Components = 50,
-    method: Finder = Method.pca,
+    method: Finder = "pca",
     human: Annotated[
         Path | None, Option(metavar="FILE", help="People's 6 × 6 confusion matrix, to compare errors with.")
     ] = None,
     labels: Labels = None,
-    align: Align = Aligning.auto,
+    align: Align = "auto",
     out: ReportOut = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Test how well the face model names the expressions of actors that it has never seen."""
     with plain_errors():
-        from jbp import models
-        from jbp.cli.vision import face_reports
+        from jbp import models, vision
+        from jbp.cli.output import report_folder
+        from jbp.cli.vision import expression_report, stimuli
 
+        out = report_folder("expressions", out, overwrite)
         people = None if human is None else models.read_confusions(human)
-        out, faces = face_reports.prepare("expressions", out, overwrite, folder, labels, align.value, as_json)
+        faces = stimuli.read_or_render(
+            folder, vision.read_faces, vision.render_faces, labels=labels, align=align
+        )
+        stimuli.announce(faces, as_json)
         model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
-        study = models.expressions(faces, method=method.value, human_confusions=people, **model)
-        face_reports.expressions(study).deliver(out, as_json)
+        study = models.expressions(faces, method=method, human_confusions=people, **model)
+        expression_report.report(study).deliver(out, as_json)
 
 
 def megamix(
@@ -70,27 +65,32 @@ def megamix(
     actor: Annotated[str | None, Option(help="Morph this actor only. By default each takes a turn.")] = None,
     hidden: Hidden = 0,
     components: Components = 50,
-    method: Finder = Method.pca,
+    method: Finder = "pca",
     human: Annotated[
         Path | None,
         Option(metavar="FILE", help="People's discrimination scores: first, second, step, score."),
     ] = None,
     labels: Labels = None,
-    align: Align = Aligning.auto,
+    align: Align = "auto",
     out: ReportOut = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Have the face model's subjects judge morphs between expressions, as people did in Megamix."""
     with plain_errors():
-        from jbp import models
-        from jbp.cli.vision import face_reports
+        from jbp import models, vision
+        from jbp.cli.output import report_folder
+        from jbp.cli.vision import megamix_report, stimuli
 
+        out = report_folder("megamix", out, overwrite)
         people = None if human is None else models.read_discrimination(human)
-        out, faces = face_reports.prepare("megamix", out, overwrite, folder, labels, align.value, as_json)
+        faces = stimuli.read_or_render(
+            folder, vision.read_faces, vision.render_faces, labels=labels, align=align
+        )
+        stimuli.announce(faces, as_json)
         model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
-        study = models.megamix(faces, actor=actor, method=method.value, human_discrimination=people, **model)
-        face_reports.megamix(study).deliver(out, as_json)
+        study = models.megamix(faces, method=method, actor=actor, human_discrimination=people, **model)
+        megamix_report.report(study).deliver(out, as_json)
 
 
 def holons(
@@ -102,7 +102,7 @@ def holons(
     seed: Seed = 0,
     components: Components = 40,
     labels: Labels = None,
-    align: Align = Aligning.auto,
+    align: Align = "auto",
     out: ReportOut = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -110,14 +110,12 @@ def holons(
     """Learn whole-face features by PCA, by a Hebbian network and by an autoencoder, and probe them."""
     with plain_errors():
         from jbp import models, vision
-        from jbp.cli import output
+        from jbp.cli.output import report_folder
         from jbp.cli.vision import holon_report, stimuli
 
-        out = output.report_folder("holons", out, overwrite)
-        if folder is None and labels is not None:
-            raise ValueError("--labels needs a folder of photographs.")
-        people = (
-            vision.read_people(folder, labels=labels, align=align.value) if folder else vision.render_people()
+        out = report_folder("holons", out, overwrite)
+        people = stimuli.read_or_render(
+            folder, vision.read_people, vision.render_people, labels=labels, align=align
         )
         stimuli.announce(people, as_json)
         study = models.holons(people, subjects=subjects, seed=seed, components=components)
@@ -142,11 +140,11 @@ def expertise(
     """Test whether experts on one category learn the individuals of a new one sooner, and why."""
     with plain_errors():
         from jbp import models, vision
-        from jbp.cli import output
+        from jbp.cli.output import report_folder
         from jbp.cli.vision import expertise_report, stimuli
 
-        out = output.report_folder("expertise", out, overwrite)
-        gallery = vision.read_objects(folder) if folder else vision.render_objects()
+        out = report_folder("expertise", out, overwrite)
+        gallery = stimuli.read_or_render(folder, vision.read_objects, vision.render_objects)
         stimuli.announce(gallery, as_json)
         study = models.expertise(gallery, novel=novel, subjects=subjects, seed=seed)
         expertise_report.report(study).deliver(out, as_json)

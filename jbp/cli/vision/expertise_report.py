@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jbp.analysis.intervals import mean_interval, median_interval
-from jbp.cli.output import json_numbers
+from jbp.analysis.intervals import BOUNDS, mean_interval, median_interval
+from jbp.cli.output import json_fields
 from jbp.cli.report import Picture, Report, new_axes, picture, with_bounds
-from jbp.cli.vision.stimuli import stamp
-from jbp.models.expertise_study import CRITERION, GROUPS, Expertise
+from jbp.cli.vision.stimuli import report_on
+from jbp.models.expertise_study import GROUPS, Expertise
 from jbp.plots import expertise as draw
 from jbp.plots.faces import face_grid
 
@@ -23,69 +22,58 @@ MEASURES = {"epochs_to_learn": "epochs", "hidden_variance": "hidden_variance"}
 
 
 def report(study: Expertise) -> Report:
-    final, advantage = study.by_group.isel(practice=-1), study.advantage.isel(practice=-1)
-    novels = final["novel"].values.tolist()
-    headline = pd.DataFrame(
-        {
-            "novel": novels,
-            "learned": [f"{share:.0%}" for share in study.learned],
-            **{f"{g} epochs": final["epochs"].sel(group=g).median("subject").values for g in GROUPS},
-            **{
-                label: [
-                    "{:.2f} ({:.2f} to {:.2f})".format(*x)
-                    for x in advantage[name].sel(against="basic").values
-                ]
-                for name, label in {"speed": "speed ratio", "variance": "variance ratio"}.items()
-            },
-        }
+    gallery = study.stimuli
+    images = {"file": gallery.files, "category": gallery.categories, "individual": gallery.individuals}
+    return report_on(
+        study,
+        "Visual expertise",
+        INTRODUCTION,
+        headline=_headline(study),
+        summary=_summary(study),
+        pictures=_pictures(study),
+        tables={
+            "subjects": study.results.to_dataframe().dropna(how="all").reset_index(),
+            "advantage": with_bounds(study.advantage.to_dataarray("ratio")),
+            "variance_and_speed": with_bounds(study.variance_and_speed),
+            "images": pd.DataFrame(images),
+        },
     )
-    summary = {
-        "stimuli": study.gallery.name,
-        "images": len(study.gallery.images),
+
+
+def _headline(study: Expertise) -> pd.DataFrame:
+    epochs = study.by_group["epochs"].isel(practice=-1).median("subject")
+    ratios = study.advantage.isel(practice=-1).sel(against="basic")
+    columns = {"novel": epochs["novel"].values, "learned": [f"{share:.0%}" for share in study.learned]}
+    columns |= {f"{group} epochs": epochs.sel(group=group).values for group in GROUPS}
+    for name, intervals in ratios.items():
+        columns[f"{name} ratio"] = ["{:.2f} ({:.2f} to {:.2f})".format(*x) for x in intervals.values]
+    return pd.DataFrame(columns)
+
+
+def _summary(study: Expertise) -> dict[str, Any]:
+    final, advantage = study.by_group.isel(practice=-1), study.advantage.isel(practice=-1)
+
+    def of_one(novel: str) -> dict[str, Any]:
+        return {
+            **_medians(final.sel(novel=novel)),
+            "share_learned": study.learned.sel(novel=novel).item(),
+            **{f"{name}_advantage": _against(x.sel(novel=novel)) for name, x in advantage.items()},
+            "variance_epochs_r": json_fields(BOUNDS, study.variance_and_speed.sel(novel=novel)),
+        }
+
+    return {
         "subjects": final.sizes["subject"],
         "seed": study.settings["seed"],
         **_medians(final),
-        "by_novel": {
-            novel: {
-                **_medians(final.sel(novel=novel)),
-                "share_learned": study.learned.sel(novel=novel).item(),
-                **{f"{name}_advantage": _against(x.sel(novel=novel)) for name, x in advantage.items()},
-                "variance_epochs_r": _bounds(study.variance_and_speed.sel(novel=novel)),
-            }
-            for novel in novels
-        },
+        "by_novel": {novel: of_one(novel) for novel in final["novel"].values.tolist()},
     }
-    gallery = study.gallery
-    tables = {
-        "subjects": study.results.to_dataframe().dropna(how="all").reset_index(),
-        "advantage": with_bounds(study.advantage.to_dataarray("ratio")),
-        "variance_and_speed": with_bounds(study.variance_and_speed),
-        "images": pd.DataFrame(
-            {"file": gallery.files, "category": gallery.categories, "individual": gallery.individuals}
-        ),
-    }
-    cautions = [
-        f"only {x.item():.0%} of networks learned {x['novel'].item()!r} to an error of {CRITERION}"
-        for x in study.learned
-        if x < 0.9
-    ]
-    return Report(
-        "Visual expertise", stamp(gallery), INTRODUCTION, gallery.notes, cautions, study.settings,
-        study.findings, headline, summary, _pictures(study), tables,
-    )  # fmt: skip
 
 
 def _pictures(study: Expertise) -> dict[str, Picture]:
-    results, gallery = study.results, study.gallery
+    results, gallery = study.results, study.stimuli
     epochs = median_interval(results["epochs"]).rename("median epochs to learn")
     variance = mean_interval(results["hidden_variance"]).rename("hidden variance")
-    firsts = [
-        [
-            np.flatnonzero((gallery.categories == kind) & (gallery.individuals == name))[0]
-            for name in gallery.members(kind)
-        ]
-        for kind in gallery.kinds
-    ]
+    firsts = [gallery.whose(kind).argmax(0) for kind in gallery.kinds]
     columns = min(12, *map(len, firsts))
     sheet = gallery.images[[n for row in firsts for n in row[:columns]]]
     novel = results["novel"].values[-1]
@@ -121,15 +109,8 @@ def _pictures(study: Expertise) -> dict[str, Picture]:
 def _medians(results: xr.Dataset) -> dict[str, Any]:
     """For each group, over its subjects and any novel categories."""
     others = [dim for dim in results.dims if dim != "group"]
-    return {
-        key: dict(zip(GROUPS, json_numbers(results[name].median(others)), strict=True))
-        for key, name in MEASURES.items()
-    }
+    return {key: json_fields(GROUPS, results[name].median(others)) for key, name in MEASURES.items()}
 
 
 def _against(ratios: xr.DataArray) -> dict[str, Any]:
-    return {f"over_{x['against'].item()}": _bounds(x) for x in ratios}
-
-
-def _bounds(interval: xr.DataArray) -> dict[str, float | None]:
-    return dict(zip(interval["bound"].values, json_numbers(interval), strict=True))
+    return {f"over_{x['against'].item()}": json_fields(BOUNDS, x) for x in ratios}

@@ -1,13 +1,16 @@
 """What the report of `jbp holons` holds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jbp.analysis.intervals import BOUNDS
 from jbp.analysis.summary import format_interval
-from jbp.cli.output import json_numbers
+from jbp.cli.output import json_fields
 from jbp.cli.report import Picture, Report, new_axes, new_figure, picture, tidy, with_bounds
-from jbp.cli.vision.stimuli import stamp
+from jbp.cli.vision.stimuli import report_on
 from jbp.models.holon_study import Holons, rebuilt, with_rows
 from jbp.plots import intervals
 from jbp.plots.faces import face_grid
@@ -22,62 +25,65 @@ INTRODUCTION = (
 
 
 def report(study: Holons) -> Report:
-    explained, agreement = study.variance_explained.mean("subject"), study.agreement.mean("subject")
-    probes = {str(name): study.over_people(str(name)) for name in study.probes}
-    headline = pd.DataFrame({"learner": METHODS}).assign(
-        **{
-            f"variance explained, {part}": [f"{x:.1%}" for x in explained.sel(set=part)]
-            for part in explained["set"].values
+    people, probes = study.stimuli, {str(name): study.over_people(str(name)) for name in study.probes}
+    scalars = xr.Dataset({name: x for name, x in probes.items() if name != "rotated"}).to_dataarray("probe")
+    return report_on(
+        study,
+        "Holons",
+        INTRODUCTION,
+        headline=_headline(study, probes["units_used"]),
+        summary=_summary(study, probes | {"rotated": probes["rotated"].sel(angle=45)}),
+        pictures={
+            "templates": _templates(study),
+            "reconstructions": _reconstructions(study),
+            "agreement": _agreement(study),
+            "rotation": _rotation(probes["rotated"]),
         },
-        **{"units that share a face": [format_interval(x, ".1f") for x in probes["units_used"]]},
+        tables={
+            "variance_explained": tidy(study.variance_explained, "share"),
+            "agreement": tidy(study.agreement, "mean_squared_cosine"),
+            "probes": with_bounds(scalars),
+            "rotation": with_bounds(probes["rotated"]),
+            "images": pd.DataFrame(
+                {"file": people.files, "person": people.individuals, "held_out": study.held_out}
+            ),
+        },
     )
-    summary = {
-        "stimuli": study.people.name,
-        "images": len(study.faces),
-        "people": len(set(study.people.individuals)),
+
+
+def _headline(study: Holons, units_used: xr.DataArray) -> pd.DataFrame:
+    by_set = study.variance_explained.mean("subject").transpose("set", "learner")
+    explained = {f"variance explained, {row['set'].item()}": [f"{x:.1%}" for x in row] for row in by_set}
+    shared = [format_interval(x, ".1f") for x in units_used]
+    return pd.DataFrame({"learner": METHODS, **explained, "units that share a face": shared})
+
+
+def _summary(study: Holons, probes: dict[str, xr.DataArray]) -> dict[str, Any]:
+    explained = study.variance_explained.mean("subject")
+    return {
+        "people": len(set(study.stimuli.individuals)),
         "subjects": study.settings["subjects"],
         "seed": study.settings["seed"],
         "components": study.settings["units"],
         "variance_explained": explained.sel(set="training").to_series().to_dict(),
         "variance_explained_held_out": explained.sel(set="held out").to_series().to_dict(),
-        "subspace_agreement": agreement.to_series().to_dict(),
+        "subspace_agreement": study.agreement.mean("subject").to_series().to_dict(),
         "probes": {
-            name: {
-                m: dict(zip(x["bound"].values, json_numbers(x.sel(learner=m)), strict=True)) for m in METHODS
-            }
-            for name, x in (probes | {"rotated": probes["rotated"].sel(angle=45)}).items()
+            name: {method: json_fields(BOUNDS, x.sel(learner=method)) for method in METHODS}
+            for name, x in probes.items()
         },
     }
-    scalars = xr.Dataset({name: x for name, x in probes.items() if name != "rotated"}).to_dataarray("probe")
-    tables = {
-        "variance_explained": tidy(study.variance_explained, "share"),
-        "agreement": tidy(study.agreement, "mean_squared_cosine"),
-        "probes": with_bounds(scalars),
-        "rotation": with_bounds(probes["rotated"]),
-        "images": pd.DataFrame(
-            {"file": study.people.files, "person": study.people.individuals, "held_out": study.held_out}
-        ),
-    }
-    turning = intervals(probes["rotated"].rename("response, as a share of upright"), "angle", new_axes(6, 4))
-    turning.set_xlabel("degrees turned in the picture plane")
-    pictures = {
-        "templates": _templates(study),
-        "reconstructions": _reconstructions(study),
-        "agreement": _agreement(study),
-        "rotation": picture(
-            "Rotation",
-            "The unit that each held-out face excites most. The Hebbian line may hide exact PCA's.",
-            turning,
-        ),
-    }
-    return Report(
-        "Holons", stamp(study.people), INTRODUCTION, study.people.notes, study.notes, study.settings,
-        study.findings, headline, summary, pictures, tables,
-    )  # fmt: skip
+
+
+def _rotation(responses: xr.DataArray) -> Picture:
+    ax = intervals(responses.rename("response, as a share of upright"), "angle", new_axes(6, 4))
+    ax.set_xlabel("degrees turned in the picture plane")
+    caption = "The unit that each held-out face excites most. The Hebbian line may hide exact PCA's."
+    return picture("Rotation", caption, ax)
 
 
 def _templates(study: Holons) -> Picture:
-    shape = study.faces.shape[1:]
+    shape = study.images.shape[1:]
     rows = {name: own[0].templates[:SHOWN].reshape(-1, *shape) for name, own in study.holons.items()}
     scaled = {name: x / abs(x).max((1, 2), keepdims=True) for name, x in rows.items()}
     caption = (
@@ -88,7 +94,7 @@ def _templates(study: Holons) -> Picture:
 
 
 def _reconstructions(study: Holons) -> Picture:
-    faces = study.faces[study.held_out]
+    faces = study.images[study.held_out]
     faces, pca = faces[:: max(1, len(faces) // SHOWN)][:SHOWN], study.holons["pca"][0]
     missing = with_rows(faces, study.eyes, pca.mean.reshape(faces.shape[1:]))
     rows = {"held out": faces} | {name: rebuilt(own[0], faces) for name, own in study.holons.items()}
@@ -116,8 +122,7 @@ def _agreement(study: Holons) -> Picture:
 
 
 def _rows(title: str, caption: str, rows: dict[str, np.ndarray], reach: float) -> Picture:
-    for ax, (name, images) in zip(
-        new_figure(10, 1.3 * len(rows)).subplots(len(rows)), rows.items(), strict=True
-    ):
+    panels = new_figure(10, 1.3 * len(rows)).subplots(len(rows))
+    for ax, (name, images) in zip(panels, rows.items(), strict=True):
         face_grid(images, SHOWN, ax, vmin=-reach, vmax=reach).set_title(name, loc="left", size="medium")
     return picture(title, caption, ax)

@@ -143,9 +143,8 @@ def _along_brow(side: Array, pose: Pose) -> Array:
 def _brow_line(side: Array, face: Looks, pose: Pose) -> Array:
     t = jnp.clip(_along_brow(side, pose), 0, 1)
     arch = (0.15 + 0.05 * face.brow_arch + 0.08 * pose.outer_brow) * (1 - 0.95 * pose.inner_brow * pose.frown)
-    lowered = pose.frown * (0.27 * (1 - t) * (1 - 1.25 * pose.inner_brow) + 0.07) + pose.nose * (
-        0.13 - 0.08 * t
-    )
+    lowered = pose.frown * (0.27 * (1 - t) * (1 - 1.25 * pose.inner_brow) + 0.07)
+    lowered += pose.nose * (0.13 - 0.08 * t)
     raised = 0.27 * pose.inner_brow * (1 - t) ** 1.3 + 0.25 * pose.outer_brow * t**0.7
     return -0.5 - 0.06 * face.brow_height + 0.09 * t - arch * jnp.sin(jnp.pi * t**1.25) + lowered - raised
 
@@ -186,9 +185,8 @@ def _paint_eyes(image: Array, x: Array, y: Array, face: Looks, lids: Lids, key: 
     eye *= 1 - 0.5 * bell(y - lids.upper, 0.075)  # the lid's shadow
     eye = over(eye, 0.97, inside(0.027 - _length(dx - 0.04 * face.light - 0.03, y + 0.055)))
     image = over(image, eye, within * inside(y - lids.upper) * inside(lids.lower - y))
-    lashes = 0.88 * bell(y - lids.upper + 0.012, 0.014 + 0.02 * lids.arc) + 0.35 * bell(
-        y - lids.lower - 0.012, 0.018
-    )
+    lashes = 0.88 * bell(y - lids.upper + 0.012, 0.014 + 0.02 * lids.arc)
+    lashes += 0.35 * bell(y - lids.lower - 0.012, 0.018)
     return over(image, 0.06, within * jnp.minimum(lashes, 0.95))
 
 
@@ -207,9 +205,8 @@ def _lips(side: Array, face: Looks, pose: Pose) -> Lips:
     line = middle + (bend + 0.17 * pose.jaw + 0.07 * pose.sneer) * t**2.4 + 0.012 * jnp.cos(9 * t) * (1 - t)
     full, square = 1 - t**2, 1 - t**4
     upper = line - pose.part * (0.03 + 0.07 * pose.smile + 0.04 * pose.stretch) * square
-    upper -= 0.13 * pose.sneer * square * (0.75 + 0.45 * bell(t - 0.55, 0.3)) + 0.04 * pose.jaw * jnp.sqrt(
-        full
-    )
+    curled = 0.13 * pose.sneer * square * (0.75 + 0.45 * bell(t - 0.55, 0.3))
+    upper -= curled + 0.04 * pose.jaw * jnp.sqrt(full)
     lower = line + pose.part * ((0.06 + 0.2 * pose.smile) * full + 0.17 * pose.stretch * square)
     lower += 0.44 * pose.jaw * full**0.6 + 0.1 * pose.lower_lip * square
     upper, lower = (over(edge, line, 0.9 * pose.press) for edge in (upper, lower))
@@ -217,14 +214,8 @@ def _lips(side: Array, face: Looks, pose: Pose) -> Lips:
         1 - 0.25 * (pose.tighten + pose.smile + pose.stretch) - 0.35 * pose.press
     )
     top = upper - 0.165 * thick * full**0.7 * (1 - 0.25 * bell(side, 0.09))
-    return Lips(
-        top,
-        upper,
-        lower,
-        lower + 0.22 * thick * full**0.7,
-        reach,
-        middle + bend + 0.17 * pose.jaw + 0.07 * pose.sneer,
-    )
+    corner = middle + bend + 0.17 * pose.jaw + 0.07 * pose.sneer
+    return Lips(top, upper, lower, lower + 0.22 * thick * full**0.7, reach, corner)
 
 
 def _lip_surface(side: Array, y: Array, lips: Lips) -> tuple[Array, Array]:

@@ -89,9 +89,8 @@ def _book(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
 
 def _greeble(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
     """A body of one grey, with two limbs at the top and two down the middle. Only their shapes differ."""
-    head, waist, skirt, ear_length, ear_lift, ear_width, nose_length, nose_width, tail_length, tail_width = (
-        traits
-    )
+    head, waist, skirt, ear_length, ear_lift, ear_width = traits[:6]
+    nose_length, nose_width, tail_length, tail_width = traits[6:]
     radius = (
         0.3
         + (0.17 + 0.07 * head) * bell(y + 0.65, 0.35)

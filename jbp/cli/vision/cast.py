@@ -1,0 +1,48 @@
+"""What the reports of `jbp expressions` and `jbp megamix` both say about their actors."""
+
+from typing import Any
+
+import pandas as pd
+
+from jbp.cli.report import Picture, new_axes, picture
+from jbp.models.expression_study import Expressions
+from jbp.models.megamix_study import Megamix
+from jbp.plots.faces import face_grid
+from jbp.vision.faces import Faces
+
+SHEET, COLUMNS = 120, 12  # faces on a contact sheet
+INTRODUCTION = (
+    "The findings are those of Cottrell's talk “Backprop, 25 years later”, on Ekman and Friesen's "
+    "photographs. With any other faces, this is a replication with new stimuli. Intervals are 95%, over test "
+    "actors, or over subjects if there is only one."
+)
+
+
+def counts(study: Expressions | Megamix) -> dict[str, Any]:
+    return {
+        "actors": len(study.stimuli.cast),
+        "subjects": study.settings["subjects for each test actor"],
+        "seed": study.run.seed,
+        "components": study.run.network["input"].size,
+    }
+
+
+def images(faces: Faces) -> pd.DataFrame:
+    """Every file, with its labels or the reason that it was left out."""
+    used = pd.DataFrame({"file": faces.files, "actor": faces.actors, "emotion": faces.emotions})
+    return pd.concat([used, pd.DataFrame(faces.left_out, columns=["file", "left_out"])]).fillna("")
+
+
+def contact_sheets(faces: Faces) -> dict[str, Picture]:
+    captions = [
+        f"{actor[:12]}\n{emotion}" for actor, emotion in zip(faces.actors, faces.emotions, strict=True)
+    ]
+    sheets = {}
+    for page, start in enumerate(range(0, len(captions), SHEET), 1):
+        part = slice(start, start + SHEET)
+        ax = new_axes(10, 0.3 + 1.2 * -(-len(captions[part]) // COLUMNS))
+        face_grid(faces.images[part], COLUMNS, ax, captions=captions[part], marks=True)
+        sheets[f"contact_sheet_{page}"] = picture(
+            f"Contact sheet {page}", "The dots should lie on the pupils and the mouth.", ax
+        )
+    return sheets
