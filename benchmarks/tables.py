@@ -32,6 +32,14 @@ def tables() -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
         "the same, with a name for each row": (named, {}),
         "8 numbers, 2 labels and a class": (mixed, {}),
         "2 numbers and a class": (classes.iloc[:, -3:], {}),
+        "10,000 rows of 784 pixels": (
+            pd.DataFrame(rng.integers(256, size=(10_000, 784))).add_prefix("x"),
+            {},
+        ),
+        "200 rows of 20,000 numbers": (
+            pd.DataFrame(rng.normal(size=(200, 20_000)).round(4)).add_prefix("x"),
+            {},
+        ),
     }
 
 
@@ -42,7 +50,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    print(f"{'A million rows of':38}{'pandas':>8}{'jbp':>8}{'ratio':>8}")
+    print(f"{'A million rows, unless it says':38}{'pandas':>8}{'jbp':>8}{'ratio':>8}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         for name, (frame, style) in tables().items():

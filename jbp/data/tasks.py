@@ -8,13 +8,20 @@ from jbp.data.families import family_trees
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.data.taxonomy import taxonomy
-from jbp.settings import check_count
+from jbp.settings import check_count, check_name
 
 __all__ = [
-    "digits", "encoder", "family_trees", "letters", "parity", "shift_register", "symmetry", "t_and_c",
-    "taxonomy", "temporal_xor", "two_gaussians", "two_spirals", "xor",
+    "digits", "encoder", "family_trees", "gate", "letters", "parity", "shift_register", "symmetry",
+    "t_and_c", "taxonomy", "temporal_xor", "two_gaussians", "two_spirals", "xor",
 ]  # fmt: skip
 
+GATES = {
+    "and": [0, 0, 0, 1],
+    "or": [0, 1, 1, 1],
+    "nand": [1, 1, 1, 0],
+    "nor": [1, 0, 0, 0],
+    "xor": [0, 1, 1, 0],
+}
 SHAPES = {"T": [[1, 1, 1], [0, 1, 0], [0, 1, 0]], "C": [[1, 1, 0], [1, 0, 0], [1, 1, 0]]}
 LETTERS = {"b": "101001", "d": "101101", "g": "101011", "a": "010011", "i": "010101", "u": "010111"}
 WORDS = ["ba", "dii", "guuu"]
@@ -22,7 +29,14 @@ WORDS = ["ba", "dii", "guuu"]
 
 def xor() -> Patterns:
     """On when exactly one of two inputs is."""
-    return parity(2)
+    return gate("xor")
+
+
+def gate(name: str) -> Patterns:
+    """The truth table of "and", "or", "nand", "nor" or "xor"."""
+    check_name("gate", name, GATES)
+    inputs, names = _strings(2)
+    return Patterns(inputs, GATES[name], names=names)
 
 
 def parity(bits: int = 4) -> Patterns:

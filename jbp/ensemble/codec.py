@@ -32,6 +32,8 @@ OPTAX = [
     "rmsprop", "rprop", "sgd", "sign_sgd", "sm3", "yogi",
 ]  # fmt: skip
 
+OPTIONAL = ("settings", "arrays")  # of `Absent`
+
 
 @dataclass(frozen=True)
 class Absent(Unit, Loss):
@@ -87,16 +89,6 @@ def checksum(array: np.ndarray) -> str:
     return f"an array shaped {array.shape} with checksum {hashlib.sha256(data).hexdigest()[:12]}"
 
 
-def agrees(saved: Any, given: Any) -> bool:
-    """Whether two outlines are the same, as far as the saved one goes."""
-    if isinstance(saved, dict) and isinstance(given, dict):
-        known = {key: x for key, x in saved.items() if x is not None or key not in ("settings", "arrays")}
-        return saved.keys() == given.keys() and all(agrees(x, given[key]) for key, x in known.items())
-    if isinstance(saved, list) and isinstance(given, list):
-        return len(saved) == len(given) and all(map(agrees, saved, given))
-    return bool(saved == given)
-
-
 def decode(value: Any, fetch: Callable[[str], np.ndarray]) -> Any:
     if isinstance(value, list):
         return tuple(decode(item, fetch) for item in value)
@@ -116,7 +108,7 @@ def _arguments(value: Any) -> dict[str, Any]:
                 loss = loss and unit
             elif loss and type(loss) not in CLASSES:
                 loss = _stand_in(loss)
-            size = value.unit_names or value.shape
+            size = value.sweep or value.unit_names or value.shape
             return {
                 "name": value.name,
                 "size": size,

@@ -32,6 +32,10 @@ class Design:
         return math.prod(self.shape)
 
     @property
+    def cells(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @property
     def coords(self) -> dict[str, Any]:
         return {name: list(values) for name, values in self.sweeps.items()} | {"subject": self.subjects}
 
@@ -70,7 +74,7 @@ class Design:
 
         def spread(setting: Any) -> np.ndarray:
             if not isinstance(setting, Sweep):
-                return np.broadcast_to(np.asarray(setting, dtype), (math.prod(grid), *np.shape(setting)))
+                return np.broadcast_to(np.asarray(setting, dtype), (self.cells, *np.shape(setting)))
             along = [-1 if name == setting.name else 1 for name in self.sweeps]
             return np.broadcast_to(np.asarray(setting.values, dtype).reshape(along), grid).ravel()
 

@@ -8,6 +8,7 @@ import xarray as xr
 from jbp.data.patterns import Patterns
 from jbp.ensemble.cohort import Cohort
 from jbp.ensemble.design import Design
+from jbp.ensemble.lesions import present
 from jbp.ensemble.state import Status
 from jbp.network.graph import Network
 
@@ -49,6 +50,14 @@ def weights(network: Network, design: Design, name: str, values: np.ndarray, *be
 def all_weights(cohort: Cohort) -> xr.Dataset:
     network, params = cohort.protocol.network, cohort.params()
     return xr.Dataset({name: weights(network, cohort.design, name, params[name]) for name in network.shapes})
+
+
+def intact(cohort: Cohort, name: str) -> xr.DataArray:
+    network, design = cohort.protocol.network, cohort.design
+    flags = present(network, design, cohort.traits.intact, name)
+    if name in network.shapes:
+        return weights(network, design, name, flags)
+    return labelled(design, flags, "unit").assign_coords(unit=network[name].labels).rename(name)
 
 
 def measure(

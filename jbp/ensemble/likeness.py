@@ -59,6 +59,9 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             for n, item in enumerate(value):
                 yield from _flattened(f"{name}[{n}]", item)
         case str():  # a function's repr has its address, which is another in every process
-            yield name, re.sub(r" at 0x\w+>", ">", value)
+            yield (
+                name,
+                re.sub(r"(=-?\d+)\.0(?=,|$)", r"\1", re.sub(r" at 0x\w+>", ">", value)),
+            )  # and 2.0 is 2
         case _:
             yield name, value

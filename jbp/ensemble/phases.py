@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from jbp.ensemble.cohort import Cohort, check_memory
 from jbp.ensemble.design import Design
+from jbp.ensemble.lesions import Lesions
 from jbp.ensemble.loop import initial_state
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.scaling import fit_scaling
@@ -19,9 +20,9 @@ from jbp.learning.step import Learner
 from jbp.learning.stopping import keeps_best
 from jbp.network.graph import Network
 from jbp.network.layers import Projection
-from jbp.network.weights import draw_weights, draw_wiring
-from jbp.seeds import Stream, keys, thinned, uniform
-from jbp.settings import Number, check_name
+from jbp.network.weights import Start, draw_weights, draw_wiring
+from jbp.seeds import Stream, keys
+from jbp.settings import check_name
 
 Arrays = dict[str, Any]
 
@@ -36,11 +37,12 @@ def first_phase(
     network, subjects = protocol.network, design.subjects
     given = _checked_weights(network, len(subjects), given)
     origin, scaling = fit_scaling(network, protocol.patterns, subjects, standardise)
-    params = draw_weights(network, seed, subjects, design.by_cell(network.init_ranges))
+    start = design.by_cell(Start.of(network))
+    params = draw_weights(network, seed, subjects, design.cells, start)
     for name, values in given.items():
         exists = network.owners[name].connection.exists if name in network.owners else True
         params[name].reshape(-1, len(subjects), *network.shapes[name])[:] = values * exists
-    intact = draw_wiring(network, seed, subjects, design.by_cell(network.densities))
+    intact = draw_wiring(network, seed, subjects, design.cells, start)
     order_key, noise_key, scaling = take(
         (keys(seed, Stream.ORDER, subjects), keys(seed, Stream.NOISE, subjects), scaling),
         design.subject_of(np.arange(design.members)),
@@ -51,11 +53,11 @@ def first_phase(
 
 
 def next_phase(
-    earlier: Cohort, protocol: Protocol, epochs: int, lesions: Mapping[str, Number], lesion_seed: int
+    earlier: Cohort, protocol: Protocol, epochs: int, lesions: Lesions, lesion_seed: int
 ) -> Cohort:
     """The same subjects, from the weights that they ended with. All but the diverged learn again."""
     network, before, phase = protocol.network, earlier.protocol.network, earlier.phase + 1
-    design = earlier.design.continued((protocol.numbers, dict(lesions)), earlier.protocol.numbers)
+    design = earlier.design.continued((protocol.numbers, lesions.shares), earlier.protocol.numbers)
     check_memory(protocol, design, epochs, earlier.float64)
     subjects, traits, params = take(
         (earlier.subjects, earlier.traits, earlier.params()), design.members_in(earlier.design)
@@ -63,15 +65,15 @@ def next_phase(
     origin, scaling, intact = earlier.origin, traits.scaling, traits.intact
     if network != before:
         _check_growth(before, network)
-        ranges = design.by_cell(network.init_ranges)
-        drawn = draw_weights(network, earlier.seed, design.subjects, ranges, str(phase))
+        start = design.by_cell(Start.of(network))
+        drawn = draw_weights(network, earlier.seed, design.subjects, design.cells, start, str(phase))
         params = {name: _grown(name, params.get(name), new) for name, new in drawn.items()}
         origin, scaling, intact = _regrown(earlier, network, design, traits)
-    intact = intact | _lesioned(network, design, intact, lesions, lesion_seed, phase)
+    intact = intact | lesions.applied(network, design, intact, lesion_seed, phase)
 
     # What a rule has gathered about one error surface, such as Rprop's shrunken steps, misleads on another.
     same = all(getattr(protocol, part) is getattr(earlier.protocol, part) for part in ("rule", "patterns"))
-    goes_on = same and network == before and not lesions and subjects.best is None
+    goes_on = same and network == before and not any(lesions) and subjects.best is None
     begun = _beginners(protocol, design, params, intact, subjects.learner.optimiser if goes_on else None)
     begun.status[subjects.status == Status.DIVERGED] = Status.DIVERGED
     rule_age = (traits.rule_age + subjects.epoch) * goes_on
@@ -98,23 +100,10 @@ def _beginners(
     return Subject(Learner(params, state), full(0, np.int32), full(0, np.int32), full(np.nan, dtype), best)
 
 
-def _lesioned(
-    network: Network, design: Design, intact: Arrays, lesions: Mapping[str, Number], seed: int, phase: int
-) -> Arrays:
-    """What is left of each lesioned layer or array of weights. Every cell starts from the same draws."""
-    left = {}
-    for name, share in design.by_cell(dict(lesions)).items():
-        shape = network.shapes.get(name) or (network[name].size,)
-        exists = network.owners[name].connection.exists if name in network.owners else np.ones(shape, bool)
-        present = np.broadcast_to(intact.get(name, exists), (design.members, *shape))
-        draws = uniform(seed, Stream.LESION, design.subjects, exists.size + 1, f"{phase} {name}")
-        by_cell = present.reshape(-1, len(design.subjects), exists.size)
-        left[name] = thinned(by_cell, share[:, None, None], draws).reshape(present.shape)
-    return left
-
-
 def _check_growth(before: Network, network: Network) -> None:
     """A later network must hold the earlier one, or trained weights would be lost or would change meaning."""
+    if network.swept_sizes != before.swept_sizes:
+        raise ValueError("A layer's size can be swept only from the first phase on, and in the same way.")
     later = {p.name: p for p in network.projections}
     for old in before.projections:
         if (new := later.get(old.name)) is None:
@@ -152,7 +141,8 @@ def _regrown(
         for n, shape in (sizes | network.shapes).items()
         if n in traits.intact
     }
-    new = whole | draw_wiring(network, earlier.seed, design.subjects, design.by_cell(network.densities))
+    start = design.by_cell(Start.of(network))
+    new = whole | draw_wiring(network, earlier.seed, design.subjects, design.cells, start)
     return origin, scaling, {name: _grown(name, traits.intact.get(name), x) for name, x in new.items()}
 
 

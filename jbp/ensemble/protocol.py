@@ -14,6 +14,7 @@ from jbp.learning.rule import Rule
 from jbp.learning.rules import optimiser
 from jbp.learning.stopping import Criterion, keeps_best
 from jbp.network.graph import Network
+from jbp.network.weights import Start
 from jbp.settings import Number, check_count, check_name, checked
 
 
@@ -39,7 +40,7 @@ class Protocol:
     @property
     def numbers(self) -> Any:
         """Every setting that may be swept."""
-        return self.settings, self.network.init_ranges, self.network.densities
+        return self.settings, Start.of(self.network)
 
     @property
     def curves(self) -> list[str]:
@@ -136,9 +137,8 @@ def by_part(
         raise ValueError(
             f'{what} must name layers or arrays of weights, as in {{"hidden": 0.1}}; got {given!r}.'
         )
-    known = [*(layer.name for layer in network.layers), *network.shapes]
     for name in given or ():
-        check_name("layer or array of weights", name, known)
+        check_name("layer or array of weights", name, network.parts)
     return {name: checked(what, amount, **bounds) for name, amount in (given or {}).items()}
 
 

@@ -70,9 +70,8 @@ class Record:
         return epochs[epochs <= limit]
 
     def check(self, network: Network) -> None:
-        known = [*SCORES, "weights", *(layer.name for layer in network.layers), *network.shapes]
         for name in self.names:
-            check_name("measure, layer or array of weights", name, known)
+            check_name("measure, layer or array of weights", name, [*SCORES, "weights", *network.parts])
 
     def weights(self, network: Network) -> list[str]:
         return [name for name in network.shapes if name in self.names or "weights" in self.names]

@@ -20,6 +20,7 @@ from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
 from jbp.ensemble.cohort import Cohort, check_memory
 from jbp.ensemble.driver import Checkpoint, Halted, SavedFile, drive
+from jbp.ensemble.lesions import NO_LESIONS, Asked, Lesions
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
@@ -110,6 +111,11 @@ class Run:
             raise ValueError(f"The run has no subject {subject!r}.")
         chosen = self.weights.sel({"subject": subject, **cell})
         return {name: jax.numpy.asarray(chosen[name].values) for name in self.network.shapes}
+
+    def intact(self, name: str) -> xr.DataArray:
+        """Which of a layer's units, or an array's weights, each subject has: not lesioned, and not absent."""
+        check_name("layer or array of weights", name, self.network.parts)
+        return labels.intact(self._cohort, name)
 
     def scaling(self, layer: str) -> xr.Dataset:
         """Each subject's "mean" and "deviation" for a layer that `standardise` turned into z-scores."""
@@ -220,17 +226,18 @@ class Run:
             check_name("setting of a phase called", name, [field.name for field in fields(Protocol)])
         protocol = replace(self._cohort.protocol, **changes).checked()
         with jax.enable_x64(self._cohort.float64):
-            cohort = next_phase(self._cohort, protocol, check_count("epochs", epochs, least=0), {}, 0)
+            cohort = next_phase(self._cohort, protocol, check_count("epochs", epochs, least=0), NO_LESIONS, 0)
         return trained(cohort, epochs, checkpoint, progress)
 
-    def lesion(self, shares: Amounts, *, seed: int | None = None) -> "Run":
-        """A new phase in which each subject has lost a random share of some layers' units or arrays' weights.
+    def lesion(self, parts: Asked, *, seed: int | None = None) -> "Run":
+        """A new phase in which each subject has lost some of its units or weights.
 
+        `parts` gives a random share for each layer or array of weights, or a list of a layer's units.
         A lesioned unit sends 0 and passes no error back; a lesioned weight is 0. Both stay so when the run is
         resumed to retrain it. The share is of what was left, to within one unit or weight. With the same
         seed, by default the run's, a larger lesion contains every smaller one.
         """
-        lesions = by_part("lesion", self.network, shares, most=1)
+        lesions = Lesions.checked(self.network, parts)
         seed = self.seed if seed is None else seed
         with jax.enable_x64(self._cohort.float64):
             cohort = next_phase(self._cohort, self._cohort.protocol, 0, lesions, seed)
@@ -247,12 +254,14 @@ class Run:
         cohort = self._cohort
         lines = {
             "subjects": f"{len(cohort.design.subjects):,}, from seed {self.seed}",
-            "network": ", ".join(f"{layer.name} {layer.size}" for layer in self.network.layers),
+            "network": self.network.described(),
             "rule": repr(self.rule),
             "stopping": " or ".join([*map(repr, cohort.protocol.stop), f"after {self.limit:,} epochs"]),
         }
         if cohort.phase:
             lines["phase"] = f"{cohort.phase + 1}"
+        if cohort.phase and (intact := cohort.traits.intact):
+            lines["missing"] = ", ".join(f"{1 - x.mean():.0%} of {name}" for name, x in intact.items())
         if cohort.done < cohort.planned:
             lines["unfinished"] = f"resume() goes on to epoch {cohort.planned:,}"
         text = [f"{name:16}{line}" for name, line in lines.items()]

@@ -16,6 +16,7 @@ from jbp.ensemble import codec, labels
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.design import Design
 from jbp.ensemble.history import history_of
+from jbp.ensemble.likeness import check_alike, facts
 from jbp.ensemble.protocol import Protocol, as_rule
 from jbp.ensemble.state import Best, Subject, Traits
 from jbp.learning.step import Learner
@@ -171,11 +172,10 @@ def _cohort(tree: Any) -> Cohort:
 def _with_code(protocol: Protocol, network: Network | None, rule: Any) -> Protocol:
     """The protocol with the user's own code back in its place."""
     if network is not None:
-        if not codec.agrees(codec.outline(protocol.network), codec.outline(network)):
-            raise ValueError(
-                "That is not the network that was saved, or a unit or loss of yours has other attributes. "
-                "To change networks, use run.then."
-            )
+        saved, given = facts({"network": protocol.network}), facts({"network": network})
+        given |= {name: None for name, x in saved.items() if x is None and name.endswith(codec.OPTIONAL)}
+        complaint = "That is not the network that was saved (to change networks, use run.then)"
+        check_alike({"the file": saved, "the one given": given}, complaint)
         protocol = replace(protocol, network=network)
     if rule is not None:
         if codec.outline(rule := as_rule(rule)) != codec.outline(protocol.rule):

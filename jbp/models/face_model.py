@@ -21,8 +21,7 @@ from jbp.network.graph import mlp
 from jbp.settings import check_count
 from jbp.vision.components import Components, Method, fit_components
 from jbp.vision.faces import Faces
-from jbp.vision.frame import EMOTIONS
-from jbp.vision.naming import WORDS
+from jbp.vision.frame import EMOTIONS, WORDS
 
 FEWEST_ACTORS = 3  # one to test, one to stop early on, and one to learn from
 MAX_ROWS = 2 * 10**8  # subjects × actors × images

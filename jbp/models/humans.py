@@ -9,9 +9,8 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
-from jbp.readers.delimited import read_delimited
-from jbp.vision.frame import EMOTIONS
-from jbp.vision.naming import emotion_named
+from jbp.readers.sources import headed_table
+from jbp.vision.frame import EMOTIONS, emotion_named
 
 # On Ekman and Friesen's Pictures of Facial Affect, in the order of EMOTIONS.
 TALK = xr.DataArray(
@@ -57,7 +56,7 @@ def read_confusions(path: str | Path) -> xr.DataArray:
 
     Counts and percentages both do: each row is scaled to add up to 1.
     """
-    frame = read_delimited(Path(path), header=True).frame
+    frame = headed_table(path)
     frame = frame.set_index(frame.columns[0]).rename(index=emotion_named, columns=emotion_named)
     for side, names in (("row", frame.index), ("column", frame.columns)):
         for emotion in EMOTIONS:
@@ -76,7 +75,7 @@ def read_discrimination(path: str | Path) -> xr.DataArray:
 
     `step` is the percent of the second emotion half way between them: 20 is the pair at 10% and 30%.
     """
-    frame = read_delimited(Path(path), header=True).frame.rename(columns=str.casefold)
+    frame = headed_table(path).rename(columns=str.casefold)
     if missing := [name for name in ("first", "second", "step", "score") if name not in frame]:
         raise ValueError(f"{path} needs a column {missing[0]!r}.")
     scores = xr.DataArray(

@@ -295,8 +295,9 @@ def _test_actors(faces: Faces, actor: str | None) -> tuple[list[str], list[str]]
         return [actor], []
     if not (complete := [a for a in faces.cast if not lacks[a]]):
         raise ValueError(f"Morphs need an actor who poses all six emotions, and {faces.name} has none.")
-    untested = len(faces.cast) - len(complete)
-    note = f"{untested} actors lack an emotion, so they are trained on but not morphed"
+    untested = [f"{name} ({', '.join(missing)})" for name, missing in lacks.items() if missing]
+    more = f" and {len(untested) - 8} more" if len(untested) > 8 else ""
+    note = f"trained on but not morphed, for lack of an emotion: {', '.join(untested[:8])}{more}"
     return complete, [note] if untested else []
 
 

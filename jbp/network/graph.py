@@ -11,10 +11,10 @@ from itertools import pairwise
 from typing import Any
 
 from jbp.network.connections import Shape
-from jbp.network.layers import InitRange, Layer, Projection, checked_range
+from jbp.network.layers import InitRange, Layer, Projection, Size, checked_range
 from jbp.network.losses import Loss, SquaredError
-from jbp.network.units import Unit
-from jbp.settings import Number, check_count, check_name
+from jbp.network.units import Softmax, Unit
+from jbp.settings import Number, Sweep, check_count, check_name
 
 
 @dataclass(frozen=True, init=False)
@@ -103,6 +103,11 @@ class Network:
         return weights | {layer.bias_name: layer.shape[:1] for layer in self.computing if layer.bias}
 
     @property
+    def parts(self) -> list[str]:
+        """The names of the layers and of the arrays of weights."""
+        return [*(layer.name for layer in self.layers), *self.shapes]
+
+    @property
     def weight_count(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
@@ -112,20 +117,19 @@ class Network:
         return sum(p.connection.products for p in self.projections)
 
     @property
-    def init_ranges(self) -> dict[str, Number]:
-        """r in U(-r, r) for every array of weights."""
-        ranges: dict[str, Number] = {}
-        for layer in self.computing:
-            fan_in = sum(p.fan_in for p in self.into(layer))
-            for p in self.into(layer):
-                r = self.init_range if p.init_range is None else p.init_range
-                ranges[p.name] = math.sqrt(3 / fan_in) if isinstance(r, str) else r
-            ranges[layer.bias_name] = 0.0 if isinstance(self.init_range, str) else self.init_range
-        return {name: ranges[name] for name in self.shapes}
+    def init_ranges(self) -> dict[str, InitRange]:
+        """r in U(-r, r) for every array of weights, or "fan-in"."""
+        for_biases = 0.0 if isinstance(self.init_range, str) else self.init_range
+        own = {p.name: self.init_range if p.init_range is None else p.init_range for p in self.projections}
+        return {name: own.get(name, for_biases) for name in self.shapes}
 
     @property
     def densities(self) -> dict[str, Number]:
         return {p.name: p.density for p in self.projections if p.density is not None}
+
+    @property
+    def swept_sizes(self) -> dict[str, Sweep]:
+        return {layer.name: layer.sweep for layer in self.layers if layer.sweep}
 
     @cached_property
     def structure(self) -> "Network":
@@ -133,10 +137,22 @@ class Network:
         bare = [replace(p, init_range=None, density=None) for p in self.projections]
         return Network(self.layers, bare, truncate=self.truncate)
 
+    def described(self) -> str:
+        """Each layer's name, size and kind of unit, on one line."""
+
+        def words(layer: Layer) -> str:
+            size = "/".join(map(str, layer.sweep.values)) if layer.sweep else f"{layer.size:,}"
+            kind = "" if layer in self.inputs else f" {type(layer.unit).__name__.lower()}"
+            return f"{layer.name} {size}{kind}"
+
+        return ", ".join(map(words, self.layers))
+
     def with_units(self, layer: str, added: int | Sequence[str]) -> "Network":
         """The network with more units, by number or by name, at the end of a layer. See `Run.then`."""
         old = self[layer]
         new = Layer(layer, added)
+        if old.sweep:
+            raise ValueError(f"The size of {layer!r} is swept, so it cannot grow.")
         if len(old.shape) > 1 or (old.unit_names is None) != (new.unit_names is None):
             raise ValueError(f"Add names to a layer of named units, and a number to another: {old}.")
         size: Any = old.size + new.size if new.unit_names is None else [*old.labels, *new.unit_names]
@@ -155,6 +171,11 @@ class Network:
             raise ValueError("Every layer feeds another, so say which is the output by giving it a loss.")
         if self.truncate and not self.recurrent:
             raise ValueError("truncate is for recurrent networks, and no projection has delay=1.")
+        for layer in map(self.__getitem__, self.swept_sizes):
+            if layer.loss or layer in self.inputs or isinstance(layer.unit, Softmax):
+                raise ValueError(
+                    f"The size of {layer.name!r} cannot be swept: it is an input, output or softmax."
+                )
         for p in self.projections:
             check_name("untied projection", p.weights, self.owners)
             if p.connection.shape != self.shapes[p.weights]:
@@ -165,7 +186,7 @@ class Network:
 
 
 def mlp(
-    sizes: Sequence[int | Sequence[str]],
+    sizes: Sequence[Size],
     *,
     hidden: Unit | str = "logistic",
     output: Unit | str = "logistic",
@@ -175,7 +196,7 @@ def mlp(
 ) -> Network:
     """A multilayer perceptron. Its layers are "input", "hidden" (or "hidden1", "hidden2", ...) and "output".
 
-    A list of names in place of a size labels a layer's units.
+    A size may be a list of the units' names or, for a hidden layer, a `Sweep`.
 
     >>> mlp([2, 3, 1]).shapes
     {'input->hidden': (3, 2), 'hidden->output': (1, 3), 'bias->hidden': (3,), 'bias->output': (1,)}
@@ -192,7 +213,7 @@ def mlp(
     return Network(layers, pairwise(layer.name for layer in layers), init_range=init_range)
 
 
-def elman(sizes: Sequence[int], *, truncate: int | None = 1, **options: Any) -> Network:
+def elman(sizes: Sequence[Size], *, truncate: int | None = 1, **options: Any) -> Network:
     """Elman's simple recurrent network: an `mlp` whose hidden layers each see their own previous output.
 
     As in his rule, errors do not go back in time; `truncate=None` is full backprop through time.

@@ -1,5 +1,6 @@
 """Layers of units, and the projections that join them."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -13,14 +14,15 @@ from jaxtyping import Array
 from jbp.network.connections import Connection, Dense, Shape
 from jbp.network.losses import Loss, as_loss
 from jbp.network.units import Activity, Softmax, Unit, as_unit
-from jbp.settings import Number, check_count, check_label, check_name, checked
+from jbp.settings import Number, Sweep, check_count, check_label, check_name, checked
 
 ByLayer = dict[str, Activity]
 InitRange = Number | Literal["fan-in"]
+Size = int | Sweep | Sequence[int] | Sequence[str]
 RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error")  # they share a namespace with layers
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, eq=False)
 class Layer:
     """A named group of units.
 
@@ -29,6 +31,7 @@ class Layer:
 
     Args:
         size: the number of units, a list of their names, or the shape (maps, height, width) of feature maps.
+            A hidden layer's may be a `Sweep`: it has the most units, and in each cell some are absent.
         bias: whether each unit, or each map, has a bias.
         dt: below 1, the layer is time-averaged: at each step its field moves this share of the way to its
             net input, as in continuous-time and attractor networks.
@@ -36,6 +39,7 @@ class Layer:
 
     name: str
     shape: Shape
+    sweep: Sweep | None  # of its size
     unit_names: tuple[str, ...] | None
     unit: Unit
     bias: bool
@@ -45,7 +49,7 @@ class Layer:
     def __init__(
         self,
         name: str,
-        size: int | Sequence[int] | Sequence[str],
+        size: Size,
         unit: Unit | str = "logistic",
         *,
         bias: bool = True,
@@ -55,6 +59,10 @@ class Layer:
         check_label("A layer", name, RESERVED)
         if "->" in name:
             raise ValueError(f"A layer's name cannot hold '->', which names projections: {name!r}.")
+        sweep = None
+        if isinstance(size, Sweep):
+            sweep = Sweep(size.values, size.name or f"{name}_size")
+            size = max(check_count(f"The size of layer {name!r}", n) for n in size.values)
         sizes = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size]
         named = not isinstance(size, str) and all(isinstance(n, str) for n in sizes)
         if named and len(set(sizes)) < len(sizes):
@@ -63,14 +71,25 @@ class Layer:
         vars(self).update(
             name=name,
             shape=tuple(check_count(f"The size of layer {name!r}", n) for n in shape),
+            sweep=sweep,
             unit_names=tuple(map(str, sizes)) if named else None,
-            unit=as_unit(unit),
+            unit=_kept(as_unit(unit)),
             bias=bool(bias),
-            loss=None if loss is None else as_loss(loss, as_unit(unit)),
+            loss=None if loss is None else _kept(as_loss(loss, as_unit(unit))),
             dt=checked("dt", dt, positive=True, most=1, sweep=False),
         )
         if isinstance(self.unit, Softmax) and self.size == 1:
             raise ValueError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layer) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        """Equal layers share compiled code. Nothing can show that two of a user's units act alike."""
+        return tuple(id(part) if _is_users(part) else part for part in vars(self).values())
 
     @property
     def size(self) -> int:
@@ -141,6 +160,18 @@ class Projection:
     def fan_in(self) -> float:
         """Connections to each unit. A swept density is left out, so that cells differ in wiring alone."""
         return self.connection.fan_in * (self.density if isinstance(self.density, float) else 1)
+
+
+def _is_users(part: object) -> bool:
+    return isinstance(part, Unit | Loss) and not type(part).__module__.startswith("jbp.")
+
+
+def _kept(part: Any) -> Any:
+    """A user's unit or loss as it is now, so that compiled code cannot outlive a change to its attributes."""
+    for name, value in getattr(part, "__dict__", {}).items():
+        if isinstance(value, Sweep):
+            raise ValueError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
+    return copy.copy(part) if _is_users(part) else part
 
 
 def checked_range(init_range: InitRange) -> InitRange:

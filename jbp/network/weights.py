@@ -1,48 +1,62 @@
 """Initial weights, and the random wiring of sparse projections."""
 
 import math
-from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jbp.network.backprop import Params
+from jbp.network.connections import Transposed
 from jbp.network.graph import Network
 from jbp.seeds import Stream, thinned, uniform
 from jbp.settings import Sweep, check_count
 from jbp.threads import in_threads
 
-ByCell = Mapping[str, np.ndarray]  # for each name, a number for each cell of a sweep
 BLOCK = 2**17  # weights drawn at a time, which stay in the cache
+
+
+class Start(NamedTuple):
+    """The numbers that set how subjects start. Each may be a `Sweep`, or an array with one for each cell."""
+
+    sizes: dict[str, Any]  # of the layers whose size is swept
+    ranges: dict[str, Any]  # but for those that go by fan-in
+    densities: dict[str, Any]
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        ranges = {name: r for name, r in network.init_ranges.items() if not isinstance(r, str)}
+        return cls(network.swept_sizes, ranges, network.densities)
 
 
 def initial_weights(network: Network, *, seed: int = 0, subject: int = 0) -> Params:
     """The weights with which `jbp.train` starts this subject."""
-    numbers: Any = network.init_ranges, network.densities
-    if any(isinstance(number, Sweep) for number in jax.tree.leaves(numbers)):
+    if any(isinstance(number, Sweep) for number in jax.tree.leaves(Start.of(network))):
         raise ValueError("The network holds a Sweep, so a subject has several sets of initial weights.")
-    ranges, densities = jax.tree.map(lambda number: np.array([number], jnp.result_type(float)), numbers)
+    start = jax.tree.map(lambda number: np.array([number], jnp.result_type(float)), Start.of(network))
     subjects = np.array([check_count("subject", subject, least=0)])
-    wiring = draw_wiring(network, seed, subjects, densities)
-    weights = draw_weights(network, seed, subjects, ranges)
+    wiring, weights = (
+        draw_wiring(network, seed, subjects, 1, start),
+        draw_weights(network, seed, subjects, 1, start),
+    )
     return {name: jnp.asarray((w * wiring.get(name, 1))[0]) for name, w in weights.items()}
 
 
 def draw_weights(
-    network: Network, seed: int, subjects: np.ndarray, ranges: ByCell, label: str = ""
+    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Start, label: str = ""
 ) -> dict[str, np.ndarray]:
     """Weights from U(-r, r) for these subjects in each cell in turn. The cells differ only in r."""
-    ends = list(accumulate(map(math.prod, network.shapes.values())))
+    ends, dtype = list(accumulate(map(math.prod, network.shapes.values()))), jnp.result_type(float)
+    by_fan_in = {name: np.full(cells, r, dtype) for name, r in _fan_in_ranges(network, start.sizes).items()}
+    ranges = by_fan_in | start.ranges
     weights = {
-        name: np.empty((len(ranges[name]), len(subjects), *shape), ranges[name].dtype)
-        for name, shape in network.shapes.items()
+        name: np.empty((cells, len(subjects), *shape), dtype) for name, shape in network.shapes.items()
     }
 
-    def fill(start: int) -> None:
-        block = slice(start, start + step)
+    def fill(first: int) -> None:
+        block = slice(first, first + step)
         draws = 2 * uniform(seed, Stream.WEIGHTS, subjects[block], ends[-1], label) - 1
         for (name, w), part in zip(weights.items(), np.split(draws, ends[:-1], axis=1), strict=True):
             np.multiply.outer(ranges[name], part.reshape(-1, *w.shape[2:]), out=w[:, block])
@@ -54,12 +68,37 @@ def draw_weights(
 
 
 def draw_wiring(
-    network: Network, seed: int, subjects: np.ndarray, densities: ByCell
+    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Start
 ) -> dict[str, np.ndarray]:
-    """Which connections of each sparse projection these subjects have, in each cell in turn."""
-    wiring = {}
-    for name, density in densities.items():
+    """Which units and weights these subjects have, in each cell in turn, wherever they may lack some."""
+    wiring = {name: np.repeat(x, len(subjects), axis=0) for name, x in _within(network, start.sizes).items()}
+    for name, density in start.densities.items():
         exists = network.owners[name].connection.exists
         draws = uniform(seed, Stream.WIRING, subjects, exists.size + 1, name)
-        wiring[name] = thinned(exists.ravel(), 1 - density[:, None, None], draws).reshape(-1, *exists.shape)
+        possible = np.broadcast_to(wiring.get(name, exists), (cells * len(subjects), *exists.shape))
+        by_cell = possible.reshape(cells, len(subjects), -1)
+        wiring[name] = thinned(by_cell, 1 - density[:, None, None], draws).reshape(possible.shape)
     return wiring
+
+
+def _fan_in_ranges(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The r that gives a unit's m incoming weights the standard deviation 1 / √m."""
+    shares = {name: size.astype(float) / network[name].size for name, size in sizes.items()}
+    ranges: dict[str, Any] = {}
+    for layer in network.computing:
+        m = sum(p.fan_in * shares.get(p.source, 1) for p in network.into(layer))
+        ranges |= {p.name: np.sqrt(3 / m) for p in network.into(layer)}
+    return ranges
+
+
+def _within(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For each cell: the first units of each swept layer, with their biases and their connections."""
+    units = {name: np.arange(network[name].size) < size[:, None] for name, size in sizes.items()}
+    within = units | {network[name].bias_name: x for name, x in units.items() if network[name].bias}
+    for name, p in network.owners.items():
+        # Weights that another projection uses may serve other units there.
+        if units.keys() & {p.source, p.target} and all(other.tied != name for other in network.projections):
+            j, i = (units.get(end, np.ones((1, network[end].size), bool)) for end in (p.target, p.source))
+            both = j[:, :, None] & i[:, None, :]
+            within[name] = p.connection.exists & (both.mT if isinstance(p.connection, Transposed) else both)
+    return within

@@ -48,8 +48,13 @@ def survival(outcomes: Run | xr.Dataset, ax: Axes | None = None, *, label: str =
     return ax
 
 
-def intervals(estimates: xr.DataArray, along: str, ax: Axes | None = None, *, label: str = "") -> Axes:
+def intervals(
+    estimates: xr.DataArray | xr.Dataset, along: str, ax: Axes | None = None, *, label: str = ""
+) -> Axes:
     """The result of `mean_interval` or its like against one dimension, with a line for each of the rest."""
+    if isinstance(estimates, xr.Dataset):
+        names = [str(name).replace("_", " ") for name in estimates]
+        estimates = estimates.to_dataarray("measure", name=", ".join(names)).assign_coords(measure=names)
     if "bound" not in estimates.dims:
         raise ValueError("These values have no interval. Pass them through analysis.mean_interval first.")
     check_name("dimension", along, [str(dim) for dim in estimates.dims if dim != "bound"])
@@ -80,5 +85,7 @@ def _draw(ax: Axes, lines: list[Any], label: str, step: bool = False, marker: st
         name = ", ".join([literal(label)] * bool(label) + labels)
         ax.plot(x, y, color=colour, label=name, drawstyle=style, marker=marker, markersize=4)
     ax.margins(x=0.03 if marker else 0)
-    if (label or len(lines) > 1) and len(lines) <= 12:
-        ax.legend(frameon=False)
+    if 4 < len(lines) <= 12:  # among so many curves, no corner is free
+        ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small")
+    elif (label or len(lines) > 1) and len(lines) <= 12:
+        ax.legend(edgecolor="none")

@@ -70,12 +70,12 @@ def _votes(choices: np.ndarray, colours: np.ndarray) -> np.ndarray:
 
 
 def _classes(network: Network, outputs: np.ndarray) -> np.ndarray:
-    """The most active unit, or whether a single unit is on; -1 for NaN."""
+    """The most active unit, or whether a single unit is on; -1 for NaN or a tie."""
     middle = network.outputs[0].unit.middle
     classes = (
         outputs.argmax(-1) if outputs.shape[-1] > 1 else outputs[..., 0] > (0.5 if middle is None else middle)
     )
-    return np.where(np.isnan(outputs).any(-1), -1, classes)
+    return np.where((outputs == outputs.max(-1, keepdims=True)).sum(-1) == 1, classes, -1)
 
 
 def _side_by_side(layers: list[Layer], given: Any) -> np.ndarray:

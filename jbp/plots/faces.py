@@ -21,7 +21,8 @@ def face_grid(
 ) -> Axes:
     """Faces side by side. With `marks`, dots show where the eyes and mouth should be: a contact sheet."""
     ax, (count, height, width) = axes(ax), images.shape
-    rows, gap = -(-count // columns), round(height * (0.22 if len(captions) else 0.03))
+    lines = max((1 + caption.count("\n") for caption in captions), default=0)
+    rows, gap = -(-count // columns), round(height * (0.03 + 0.1 * lines))
     shrink = 2 if images.size > 4e6 else 1
     pitch = np.array([width + height // 30, height + gap]) // shrink
     corners = np.array([divmod(n, columns)[::-1] for n in range(count)]) * pitch
@@ -35,7 +36,7 @@ def face_grid(
         ax.text(x, y, literal(caption), ha="center", va="top", size=size, linespacing=1)
     if marks:
         points = corners[:, None] + np.array([LEFT_EYE, RIGHT_EYE, MOUTH]) / shrink
-        ax.scatter(points[..., 0], points[..., 1], s=3, color=COLOURS[4], linewidths=0)
+        ax.scatter(points[..., 0], points[..., 1], s=7, color=COLOURS[4], linewidths=0)
     ax.set_axis_off()
     return ax
 
@@ -78,15 +79,23 @@ def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = Non
     ax, centres = axes(ax), points.groupby("emotion").mean()
     ax.plot(*centres.sel(emotion=[*order, order[0]]).transpose("component", "emotion"), color="0.6", zorder=1)
     reach = float(np.sqrt((points**2).sum("component").max()))
-    for emotion, colour, marker in zip(EMOTIONS, COLOURS, MARKERS, strict=False):
+    x, y = centres.sel(emotion=list(EMOTIONS)).transpose("component", "emotion").values
+    for n, (emotion, angle) in enumerate(zip(EMOTIONS, _apart(np.arctan2(y, x)), strict=True)):
         faces = points.isel(pattern=points["emotion"] == emotion).transpose("component", "pattern")
-        ax.scatter(faces[0], faces[1], color=colour, marker=marker, s=22, alpha=0.75, linewidths=0)
-        centre = centres.sel(emotion=emotion).values
-        outwards = centre / max(float(np.hypot(*centre)), 1e-9)
-        x, y = centre + outwards * ((outwards @ (faces.values.T - centre).T).max() + 0.08 * reach)
-        across, up = np.rint(1.3 * outwards).astype(int) + 1  # the name lies wholly beyond its faces
+        ax.scatter(faces[0], faces[1], color=COLOURS[n], marker=MARKERS[n], s=22, alpha=0.75, linewidths=0)
+        # The names stand on a ring beyond every face, each on a thread to its emotion's mean.
+        outwards = np.array([np.cos(angle), np.sin(angle)])
+        across, up = np.rint(1.3 * outwards).astype(int) + 1
+        place = 1.1 * reach * outwards
+        ax.plot([x[n], place[0]], [y[n], place[1]], color=COLOURS[n], linewidth=0.7, linestyle=":")
         ha, va = ("right", "center", "left")[across], ("top", "center", "bottom")[up]
-        ax.text(x, y, emotion, ha=ha, va=va, color=colour, weight="bold")
+        ax.text(place[0], place[1], f" {emotion} ", ha=ha, va=va, color=COLOURS[n], weight="bold")
     ax.set(xlabel="dimension 1", ylabel="dimension 2", xticks=[], yticks=[], aspect=1)
-    ax.set(xlim=(-1.75 * reach, 1.75 * reach), ylim=(-1.4 * reach, 1.4 * reach))
+    ax.set(xlim=(-1.8 * reach, 1.8 * reach), ylim=(-1.35 * reach, 1.35 * reach))
     return ax
+
+
+def _apart(angles: np.ndarray) -> np.ndarray:
+    """The angles moved a third of the way to even spacing, so that no two are under 20 degrees apart."""
+    even = 2 * np.pi * angles.argsort().argsort() / len(angles)
+    return angles + (even - angles - (even - angles).mean()) / 3

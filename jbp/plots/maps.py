@@ -34,7 +34,8 @@ def heat_map(values: xr.DataArray, ax: Axes | None = None, **colouring: Any) -> 
             axis, values[dim].values, 40 if named else 10, rotation=turn * (named or len(values[dim]) > 6)
         )
         axis.set_label_text("" if is_matrix else words(dim))
-    ax.figure.colorbar(image, ax=ax, label=words(values.name or ""))
+    grey = " (grey: not reached)" if np.isinf(values).any() else ""
+    ax.figure.colorbar(image, ax=ax, label=words(values.name or "") + grey)
     return ax
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from jbp.plots.style import COLOURS, axes, literal, only
 
@@ -38,6 +39,9 @@ def trajectories(
             )
     x, y = (f"{axis} {literal(name)}" for name in paths[axis].values[:2])
     ax.set(xlabel=x, ylabel=y)
+    if 1 < len(kinds) <= len(COLOURS):
+        names = [f"{kind:g}" if isinstance(kind, float) else literal(kind) for kind in kinds]
+        ax.legend([Patch(color=colour) for colour in COLOURS[: len(kinds)]], names, frameon=False)
     ax.margins(0.12)
     ax.set_aspect("equal", adjustable="datalim")
     return ax

@@ -53,38 +53,39 @@ def read_like(
 
 
 def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
-    found = _aligned(found, coding)
-    frame = found.frame
-    if missing := without([column.name for column in coding.inputs], frame.columns):
+    frame, own = found.frame, dict(zip(_training_names(found, coding), found.frame.columns, strict=True))
+    if missing := without([column.name for column in coding.inputs], own):
         raise ValueError(
             f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}. "
             "If it has no header, pass --no-header."
         )
-    wanted = [column.name for column in coding.targets]
-    scored = not without(wanted, frame.columns) and frame[wanted].count().any()
-    check_cells(found, coding.inputs, coding.targets if scored else ())
-    patterns = Patterns(coded(frame, coding.inputs), coded(frame, coding.targets) if scored else None)
+    # Under this table's names, so that a complaint names a column that the user can find.
+    inputs, targets = (
+        [column._replace(name=own[column.name]) for column in side if column.name in own]
+        for side in (coding.inputs, coding.targets)
+    )
+    wanted, keys = (
+        [column.name for column in targets],
+        {own[name]: name for name in coding.keys if name in own},
+    )
+    scored = len(targets) == len(coding.targets) and frame[wanted].count().any()
+    check_cells(found, inputs, targets if scored else ())
+    patterns = Patterns(coded(frame, inputs), coded(frame, targets) if scored else None)
     notes = [f"{len(frame):,} rows, {', '.join(found.notes)}"]
-    if unused := without(frame.columns, [*(column.name for column in coding.inputs), *wanted, *coding.keys]):
+    if unused := without(frame.columns, [*(column.name for column in inputs), *wanted, *keys]):
         notes.append(f"left out: {listed(unused)}")
-    return PatternSet(patterns, coding, notes, keys=frame[[name for name in coding.keys if name in frame]])
+    return PatternSet(patterns, coding, notes, keys=frame[list(keys)].rename(columns=keys))
 
 
-def _aligned(found: Sheet, coding: Coding) -> Sheet:
-    """The sheet with the training table's names for its columns: by name if both have any, else by place."""
+def _training_names(found: Sheet, coding: Coding) -> list[str]:
+    """The training table's names for the sheet's columns: by name if both have any, or else by place."""
     have = list(found.frame.columns)
     inputs, targets = ([column.name for column in side] for side in (coding.inputs, coding.targets))
     if found.header and (coding.header or len(asked_for(have, inputs)) == len(inputs)):
         spelled = {name.casefold(): name for name in coding.columns}
-        names = [spelled.get(name.casefold(), name) for name in have]
-    else:
-        unused = without(coding.columns, inputs)
-        layouts = [without(coding.columns, absent) for absent in ((), targets, unused)]
-        fitting = [layout for layout in layouts if len(layout) == len(have)]
-        if not fitting:
-            counts = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
-            raise ValueError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
-        names = fitting[0]
-    renamed = dict(zip(have, names, strict=True))
-    faults = {renamed[name]: fault for name, fault in found.faults.items() if name in renamed}
-    return found._replace(frame=found.frame.set_axis(names, axis=1), faults=faults)
+        return [spelled.get(name.casefold(), name) for name in have]
+    layouts = [without(coding.columns, absent) for absent in ((), targets, without(coding.columns, inputs))]
+    if not (fitting := [layout for layout in layouts if len(layout) == len(have)]):
+        counts = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
+        raise ValueError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
+    return fitting[0]

@@ -58,5 +58,10 @@ def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim:
     return found
 
 
+def headed_table(source: Source) -> pd.DataFrame:
+    """A small table with a header, such as one of labels or of people's scores."""
+    return read_sheet(source, True, None, ()).frame
+
+
 def source_name(source: Source) -> str:
     return "The table" if isinstance(source, pd.DataFrame | np.ndarray) else Path(source).name

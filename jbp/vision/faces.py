@@ -85,11 +85,14 @@ def read_faces(
     labels: str | Path | None = None,
     align: Aligning = "auto",
 ) -> Faces:
-    """The photographs under `folder` that show one of the six emotions, named as a known set names them.
+    """The photographs under `folder` that show one of the six emotions.
+
+    They are named as a known set names them, or as actor/emotion.jpg, or are in folders named for both.
 
     Args:
         labels: a table with the columns file, actor and emotion, in place of the names. It may also give
-            left_eye_x, left_eye_y, right_eye_x, right_eye_y, mouth_x and mouth_y. By default, labels.csv.
+            left_eye_x, left_eye_y, right_eye_x, right_eye_y, mouth_x and mouth_y. By default, any
+            labels.csv or labels.xlsx in the folder.
         align: whether to find the eyes in photographs that have no positions given. With "auto", a set of
             one size in which the faces fill the picture is taken to be aligned already, and is only cropped.
     """
@@ -98,8 +101,9 @@ def read_faces(
     wanted = sorted((p for p in photos if not p.left_out), key=lambda p: (p.path.stem.casefold(), p.path))
     if not wanted:
         raise ValueError(
-            f"None of the {len(photos)} images in {folder} is named for an actor and one of the six emotions"
-            f"{_reasons(photos)}. Add a labels.csv with the columns file, actor and emotion."
+            f"None of the {len(photos)} images in {folder} has a known actor and emotion{_reasons(photos)}. "
+            "Arrange them as actor/emotion.jpg or actor/emotion/any.jpg, or add a labels.csv with the "
+            "columns file, actor and emotion."
         )
     images, kept, how = framed(wanted, align, (HEIGHT, WIDTH), FILLS_THE_PICTURE)
     found = {photo.path for photo in kept}

@@ -6,3 +6,13 @@ LEFT_EYE, RIGHT_EYE, MOUTH = (59.5, 90.0), (179.5, 90.0), (119.5, 220.0)
 
 # In the order of Young et al.'s hexagon, where neighbours are the emotions that people most often confuse.
 EMOTIONS = ("happiness", "surprise", "fear", "sadness", "disgust", "anger")
+WORDS = {
+    "happiness": "happiness happy joy", "surprise": "surprise surprised",
+    "fear": "fear fearful afraid scared frightened", "sadness": "sadness sad",
+    "disgust": "disgust disgusted", "anger": "anger angry",
+}  # fmt: skip
+EMOTION_OF = {word: emotion for emotion, words in WORDS.items() for word in words.split()}
+
+
+def emotion_named(word: object) -> str | None:
+    return EMOTION_OF.get(str(word).strip().casefold())

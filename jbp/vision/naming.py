@@ -1,22 +1,16 @@
-"""Which actor and emotion each photograph in a folder shows, from its name or from a table. Never a guess."""
+"""Which actor and emotion each photograph in a folder shows, from its path or from a table. Never a guess."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from jbp.readers.delimited import read_delimited
+from jbp.vision.frame import emotion_named
+from jbp.vision.label_table import TABLES, read_labels
 
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-POSITIONS = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
-WORDS = {
-    "happiness": "happiness happy joy", "surprise": "surprise surprised",
-    "fear": "fear fearful afraid scared frightened", "sadness": "sadness sad",
-    "disgust": "disgust disgusted", "anger": "anger angry",
-}  # fmt: skip
-EMOTION_OF = {word: emotion for emotion, words in WORDS.items() for word in words.split()}
+SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}  # folders that are no actor's
 CK_EMOTIONS = ["neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise"]
 
 
@@ -59,12 +53,15 @@ class Photo(NamedTuple):
 
 
 def list_photos(folder: Path, labels: Path | None = None) -> list[Photo]:
-    """Every image under `folder`, labelled by the table `labels`, or by any labels.csv, or by its name."""
+    """Every image under `folder`, labelled by the table `labels`, or by one in the folder, or by its path."""
     files = _files(folder)
     images = list(filter(_is_image, files))
-    labels = labels or next((p for p in files if p.parent == folder and p.name.lower() == "labels.csv"), None)
+    labels = labels or next((p for p in files if p.parent == folder and p.name.lower() in TABLES), None)
     if labels is not None:
-        listed = list(_from_table(folder, labels, images))
+        listed = [
+            _labelled(row.path, "table", row.actor, row.emotion, row.positions)
+            for row in read_labels(labels, folder, images)
+        ]
         unlisted = sorted(set(images) - {photo.path for photo in listed})
         return listed + [Photo(path, "table", left_out=f"not in {labels.name}") for path in unlisted]
     # CK+ keeps its labels in a folder beside its images.
@@ -74,15 +71,11 @@ def list_photos(folder: Path, labels: Path | None = None) -> list[Photo]:
         for p in [*beside, *files]
         if p.name.lower().endswith("_emotion.txt")
     }
-    return [_from_name(path, peaks) for path in images]
+    return [_from_name(path, peaks) or _from_folders(path, folder) for path in images]
 
 
 def list_images(folder: Path) -> list[Path]:
     return list(filter(_is_image, _files(folder)))
-
-
-def emotion_named(word: Any) -> str | None:
-    return EMOTION_OF.get(str(word).strip().casefold())
 
 
 def _files(folder: Path) -> list[Path]:
@@ -99,7 +92,7 @@ def _hidden(path: Path) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
 
 
-def _from_name(path: Path, peaks: dict[str, Path]) -> Photo:
+def _from_name(path: Path, peaks: dict[str, Path]) -> Photo | None:
     for scheme, (pattern, codes) in SCHEMES.items():
         if not (match := re.fullmatch(pattern, path.stem.lower())):
             continue
@@ -111,6 +104,17 @@ def _from_name(path: Path, peaks: dict[str, Path]) -> Photo:
         else:
             word = dict(pair.split("=") for pair in codes.split()).get(parts["code"], parts["code"])
         return _labelled(path, scheme, parts["actor"].upper(), word)
+    return None
+
+
+def _from_folders(path: Path, folder: Path) -> Photo:
+    """actor/emotion.jpg, with any number after the word; or the two as folders, in either order."""
+    *folders, stem = path.relative_to(folder).with_suffix("").parts
+    names = [*folders, re.sub(r"[\W\d_]+$", "", stem)] if len(folders) == 1 else folders
+    words = [name for name in names if emotion_named(name)]
+    actors = [name for name in folders if name not in words and name.casefold() not in SPLITS]
+    if len(names) == 2 and len(words) == len(actors) == 1:
+        return _labelled(path, "folder", actors[0].casefold().title(), words[0])
     return Photo(path, "", left_out="a name in no known scheme")
 
 
@@ -124,38 +128,3 @@ def _ck_emotion(path: Path) -> str:
         return dict(enumerate(CK_EMOTIONS))[float(path.read_text(encoding="utf-8"))]  # type: ignore[index]
     except (ValueError, KeyError):
         raise ValueError(f"{path} should hold one number from 0 to 7.") from None
-
-
-def _from_table(folder: Path, labels: Path, images: list[Path]) -> Iterator[Photo]:
-    frame = read_delimited(labels, header=True).frame
-    frame = frame.rename(columns=lambda name: re.sub(r"\W", "_", name.casefold()))
-    given = [name for name in POSITIONS if name in frame]
-    wanted = ["file", "actor", "emotion", *POSITIONS[: 0 if not given else 6 if len(given) > 4 else 4]]
-    if missing := [name for name in wanted if name not in frame]:
-        raise ValueError(f"{labels.name} needs a column {missing[0]!r}; it has {list(frame.columns)}.")
-    by_name = {str(path.relative_to(folder).as_posix()).casefold(): path for path in images}
-    actors: dict[str, str] = {}
-    seen: set[Path] = set()
-    for number, row in frame.iterrows():
-        where = f"Row {number} of {labels.name}"
-        if row[["file", "actor"]].isna().any():
-            raise ValueError(f"{where} needs both a file and an actor.")
-        path = by_name.get(str(row["file"]).replace("\\", "/").removeprefix("./").casefold())
-        if path is None or path in seen:
-            fault = "listed already" if path else "not an image in the folder"
-            raise ValueError(f"{where} names {row['file']!r}, which is {fault}.")
-        seen.add(path)
-        actor = f"{row['actor']:.15g}" if isinstance(row["actor"], float) else row["actor"]
-        word = "no emotion given" if row[["emotion"]].isna().any() else str(row["emotion"])
-        yield _labelled(
-            path, "table", actors.setdefault(actor.casefold(), actor), word, _positions(row[given], where)
-        )
-
-
-def _positions(cells: Any, where: str) -> np.ndarray | None:
-    if not cells.count():
-        return None
-    complete = cells.count() in (4, 6) and cells.iloc[:4].notna().all()
-    if not complete or any(isinstance(cell, str) for cell in cells):
-        raise ValueError(f"{where} needs numbers for x and y of both eyes, and of the mouth or not at all.")
-    return cells.dropna().to_numpy(float).reshape(-1, 2)

@@ -211,7 +211,7 @@ def test_exported_text_cannot_start_a_formula_but_numbers_are_left_alone(tmp_pat
         ("train xor --rule adma", "Did you mean 'adam'"),
         ("train xor --rule lbfgs --rate 1", "no setting of lbfgs called 'rate'"),
         ("train xor --rate fast", "--rate takes"),
-        ("train xor --hidden 2 --hidden 3", "cannot be swept"),
+        ("train xor --hidden 2 --hidden 3,4", "is of one layer"),
         ("train xor --batch-size half", "--batch-size takes"),
         ("train xor --test nowhere.csv", "no file 'nowhere.csv'"),
         ("train xor --test a.train", "has 1 inputs and 1 targets"),

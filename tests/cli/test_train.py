@@ -129,3 +129,23 @@ def test_results_are_written_even_if_every_subject_diverges(tmp_path):
 def test_each_classic_task_is_learned(task, epochs, least):
     result = CliRunner().invoke(app, ["train", task, "--subjects", "8", "--epochs", str(epochs), "--json"])
     assert json.loads(result.stdout)["train_accuracy"] > least
+
+
+def test_a_perceptron_learns_and_and_or_but_never_xor(tmp_path):
+    (tmp_path / "or.csv").write_text("a,b,OR\n0,0,0\n0,1,1\n1,0,1\n1,1,1\n")
+    for task, converged in {"and": 32, tmp_path / "or.csv": 32, "xor": 0}.items():
+        result = report(task, "--rule", "perceptron", "--subjects", 32)
+        assert (result["hidden"], result["status"]["converged"]) == ([], converged)
+        assert (result["train_accuracy"] == 1) == bool(converged)
+
+
+def test_hidden_sizes_are_swept_and_two_inputs_get_their_regions_drawn(tmp_path):
+    result = report("xor", "--hidden", 1, "--hidden", 6, "--subjects", 32, "--out", tmp_path)
+    one, six = result["sweep"]
+    assert (one["hidden_size"], one["status"]["converged"]) == (1, 0) and six["status"]["converged"] > 28
+    assert (tmp_path / "decisions.png").exists()
+    (tmp_path / "new.csv").write_text("left,right\n0,1\nsome,1\n1,1\n0,0\n")
+    asked = CliRunner().invoke(
+        app, ["predict", str(tmp_path), str(tmp_path / "new.csv"), "--at", "hidden_size=6"]
+    )
+    assert "Column 'left' is mostly numbers, but row 3" in asked.stderr

@@ -286,3 +286,36 @@ def test_early_stopping_keeps_the_best_weights_of_a_subject_that_goes_on_to_dive
     run = jbp.train(network, PATTERNS, rule, epochs=40, validation=PATTERNS, stop=jbp.early_stopping(20))
     assert run.status.item() == "diverged"
     assert run.score()["error"].item() == pytest.approx(run.history["validation_error"].sel(epoch=10).item())
+
+
+def test_chosen_units_are_lesioned_in_every_subject_and_can_be_looked_up():
+    named = jbp.train(jbp.mlp([3, list("abcd"), 2]), PATTERNS, RULE, subjects=4, epochs=0)
+    by_name, by_number = named.lesion({"hidden": ["b", "d"]}), named.lesion({"hidden": [1, 3], "input": 0})
+    for run in (by_name, by_number):
+        assert (run.intact("hidden") == [True, False, True, False]).all()
+        assert ((run.activations("hidden") != 0) == run.intact("hidden")).all()
+    assert "50% of hidden" in repr(by_name) and named.intact("input->hidden").all()
+    with pytest.raises(ValueError, match="no unit of layer 'hidden' called '4'"):
+        named.lesion({"hidden": [4]})
+
+
+def test_selected_subjects_are_those_that_would_have_trained_alone():
+    def study(subjects):
+        training, _ = jbp.holdout(PATTERNS, 0.3, subjects=9)
+        stop, record = jbp.error_below(Sweep([0.02, 0.06])), jbp.Record("hidden", "weights", every=4)
+        return jbp.train(NETWORK, training, RULE, subjects=subjects, epochs=12, stop=stop, record=record)
+
+    whole, alone = study(9), study([2, 7, 8]).resume(4)
+    flags = whole.status["subject"].isin([2, 7, 8])
+    for chosen in ([8, 2, 7], flags.values, flags[::-1]):
+        part = whole.select(chosen).resume(4)
+        xr.testing.assert_allclose(part.history, alone.history, rtol=1e-4)
+        xr.testing.assert_allclose(part.recorded("hidden"), alone.recorded("hidden"), rtol=1e-4)
+    for wrong, complaint in [([9], "no subject 9"), (whole.epochs > 0, "choose a cell"), ([], "No subject")]:
+        with pytest.raises(ValueError, match=complaint):
+            whole.select(wrong)
+
+
+def test_a_swept_tolerance_can_be_selected_by_keyword():
+    run = train(epochs=0, stop=jbp.within_tolerance(Sweep([0.1, 0.4])))
+    assert run.status.sel(within_tolerance=0.4).dims == ("subject",)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -322,12 +323,39 @@ def test_a_unit_with_other_attributes_is_refused_unless_the_file_predates_them(t
     path, (saved, other) = tmp_path / "run.nc", (jbp.mlp([2, 2, 1], hidden=Scaled(gain)) for gain in (1, 2))
     jbp.train(saved, XOR, jbp.momentum(), epochs=0).save(path)
     assert jbp.load(path, network=saved).network is saved
-    with pytest.raises(ValueError, match="other attributes"):
+    with pytest.raises(ValueError, match="settings is gain=1 in the file, but gain=2"):
         jbp.load(path, network=other)
-    edited(path, "run", lambda text: text.replace(', "settings": "gain=1"', ""))
+    edited(path, "run", lambda text: text.replace(', "settings": "gain=1", "arrays": ""', ""))
     assert jbp.load(path, network=other).network is other
 
 
 def test_numpy_in_a_unit_is_named_as_the_mistake():
     with pytest.raises(ValueError, match=r"needs jax\.numpy"):
         jbp.train(jbp.mlp([2, 2, 1], hidden=Scaled(1, np)), XOR, jbp.momentum(), epochs=1)
+
+
+def test_a_units_arrays_must_match_too_and_a_whole_number_is_the_same_as_its_float(tmp_path):
+    def network(gain):
+        return jbp.mlp([2, 2, 1], hidden=Scaled(gain))
+
+    for saved, same, other in [(2.0, 2, 20), (np.array([1.0, 2.0]), (1, 2), (2, 1))]:
+        jbp.train(network(saved), XOR, jbp.momentum(), epochs=0).save(path := tmp_path / "run.nc")
+        assert jbp.load(path, network=network(same)).network["hidden"].unit.gain == same
+        with pytest.raises(ValueError, match=r"gain=.* in the file, but gain="):
+            jbp.load(path, network=network(other))
+
+
+def test_a_network_made_after_a_unit_changed_does_not_reuse_its_compiled_code():
+    @dataclass  # and so cannot be hashed
+    class Sloped(jbp.Unit):
+        slope: float
+
+        def __call__(self, v):
+            return self.slope * v
+
+    unit, start = Sloped(1.0), {"input->output": [[1.0, 1.0]], "bias->output": [0.0]}
+    for unit.slope in (1.0, 3.0):
+        run = jbp.train(jbp.mlp([2, 1], output=unit), XOR, jbp.delta(), epochs=0, weights=start)
+        assert run.outputs([[1, 1]]).item() == 2 * unit.slope
+    with pytest.raises(ValueError, match="slope is compiled in"):
+        jbp.mlp([2, 1], output=Sloped(jbp.Sweep([1, 2])))

@@ -58,7 +58,7 @@ def test_megamix_discriminates_by_correlation_and_names_the_ends(rendered, megam
     chosen = megamix.outputs.mean(["actor", "subject"]).idxmax("response")
     assert (chosen.sel(level=10) == readouts.FIRST).mean() > 0.8
     assert (chosen.sel(level=90) == readouts.SECOND).mean() > 0.8
-    assert "2 training examples" in megamix.notes[-1]
+    assert "2 training examples" in megamix.notes[-2]
 
 
 def test_the_layer_that_human_scores_were_copied_from_fits_them_best(megamix, tmp_path):

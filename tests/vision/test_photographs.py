@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -158,3 +159,33 @@ def test_the_pupils_of_the_london_set_are_found(real_data):
         found = vision.find_eyes(vision.read_image(path))
         errors.append(np.linalg.norm(found - pupils, axis=1).mean() / np.linalg.norm(pupils[0] - pupils[1]))
     assert len(errors) == 40 and np.median(errors) <= 0.037
+
+
+def test_folders_name_the_actor_and_the_emotion_where_that_is_plain(tmp_path):
+    unknown = "a name in no known scheme"
+    names = {
+        "Ann/angry.jpg": ("Ann", "anger"),
+        "Ann/Happy (2).jpg": ("Ann", "happiness"),
+        "Bo/Sad/IMG_41.JPG": ("Bo", "sadness"),
+        "fear/bo/IMG_42.JPG": ("Bo", "fear"),
+        "angry/Ann_0.jpg": unknown,
+        "angry/sad.jpg": unknown,
+        "Ann/not happy.jpg": unknown,
+        "train/happy/1.jpg": unknown,
+        "day 1/Ann/happy/1.jpg": unknown,
+    }
+    photos = list_photos(touched(tmp_path, *names))
+    assert {
+        p.path.relative_to(tmp_path).as_posix(): p.left_out or (p.actor, p.emotion) for p in photos
+    } == names
+
+
+def test_a_workbook_of_labels_may_give_bare_names_that_are_not_shared(tmp_path):
+    def label(name):
+        rows = {"Filename": [name], "Person": ["Ann"], "Expression": ["sad"]}
+        pd.DataFrame(rows).to_excel(tmp_path / "Labels.xlsx", index=False)
+        return list_photos(touched(tmp_path, "ann/1.png", "ann/2.png", "bo/2.png"))[0]
+
+    assert label("1.png")[:4] == (tmp_path / "ann/1.png", "table", "Ann", "sadness")
+    with pytest.raises(ValueError, match="in several folders"):
+        label("2.png")

@@ -1,8 +1,8 @@
 """Turn the options of `jbp train` into the arguments of `jbp.train`."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import optax
@@ -49,9 +49,13 @@ class Choices:
     def cells(self) -> int:
         """How many combinations of settings are swept."""
         typed = (self.rate, self.momentum, self.decay, self.init_range)
-        return math.prod(len(",".join(given).split(",")) for given in typed if given)
+        return len(self.hidden or [1]) * math.prod(
+            len(",".join(given).split(",")) for given in typed if given
+        )
 
     def arguments(self, problem: Problem) -> dict[str, Any]:
+        if self._rule_name(problem) == "perceptron":
+            problem = _for_a_perceptron(problem)
         hidden = _sizes(self.hidden) if self.hidden else problem.hidden
         init_range = _number("--init-range", self.init_range) if self.init_range else problem.init_range
         rule = self._rule(problem)
@@ -69,8 +73,11 @@ class Choices:
             "noise": problem.noise,
         }
 
+    def _rule_name(self, problem: Problem) -> str:
+        return (self.rule or problem.rule).casefold().replace("_", "-")
+
     def _rule(self, problem: Problem) -> Rule:
-        name = (self.rule or problem.rule).casefold().replace("_", "-")
+        name = self._rule_name(problem)
         check_name("rule", name, RULES)
         settings = dict(problem.settings) if name == problem.rule else {}
         if problem.decay is not None:
@@ -78,6 +85,22 @@ class Choices:
         typed = {"rate": self.rate, "momentum": self.momentum, "decay": self.decay}
         settings |= {setting: _number(f"--{setting}", text) for setting, text in typed.items() if text}
         return RULES[name](**settings)
+
+
+def _for_a_perceptron(problem: Problem) -> Problem:
+    """Rosenblatt's: threshold units, with no hidden layer or decay, until an epoch passes with no mistake."""
+
+    def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:
+        usual = problem.network(hidden, init_range)
+        layers = [
+            jbp.Layer(x.name, x.unit_names or x.shape, "threshold")
+            if x.loss and x.unit.range == (0, 1)
+            else x
+            for x in usual.layers
+        ]
+        return jbp.Network(layers, usual.projections, init_range=usual.init_range, truncate=usual.truncate)
+
+    return replace(problem, network=network, hidden=[], decay=None, noise={}, stop=[jbp.error_below(1e-9)])
 
 
 def group_sizes(flag: str, text: str | None) -> int | dict[str, int] | None:
@@ -102,16 +125,19 @@ def _number(flag: str, given: list[str]) -> Number:
     return values[0] if len(values) == 1 else jbp.Sweep(values)
 
 
-def _sizes(given: list[str]) -> list[int]:
-    if len(given) > 1:
-        raise ValueError("--hidden shapes the network, so it cannot be swept. Train once for each size.")
-    parts = given[0].split(",")
-    if not all(part.strip().isdecimal() for part in parts):
-        raise ValueError(
-            f"--hidden takes a number of units, or several with commas between; got {given[0]!r}."
-        )
-    sizes = [int(part) for part in parts]
-    return [] if sizes == [0] else sizes
+def _sizes(given: list[str]) -> list[Any]:
+    """Commas part layers. With the option repeated, one layer's size is swept."""
+    for text in given:
+        if not all(part.strip().isdecimal() for part in text.split(",")):
+            raise ValueError(
+                f"--hidden takes a number of units, or several with commas between; got {text!r}."
+            )
+    sizes = [[int(part) for part in text.split(",")] for text in given]
+    if len(sizes) == 1:
+        return [] if sizes == [[0]] else sizes[0]
+    if any(len(row) > 1 or row == [0] for row in sizes):
+        raise ValueError("A sweep of --hidden is of one layer, with 1 unit or more: --hidden 2 --hidden 4.")
+    return [jbp.Sweep([size for [size] in sizes], "hidden_size")]
 
 
 def _batch_size(text: str) -> Any:

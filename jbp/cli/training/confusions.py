@@ -1,6 +1,8 @@
 """Subjects' answers against the targets, for the report of `jbp train`."""
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,15 @@ from jbp.plots.maps import confusion_matrix
 from jbp.plots.style import COLOURS, axes, literal
 
 MOST_PANELS, MOST_POINTS = 4, 3000
+
+
+class Question(NamedTuple):
+    """What a confusion matrix counts: which unit is the most active, or whether each is on."""
+
+    title: str
+    layer: jbp.Layer
+    units: slice | None  # those that are on or off
+    labels: list[str]
 
 
 def answer_pictures(
@@ -44,30 +55,38 @@ def answer_pictures(
 
 
 def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dict[str, xr.DataArray]:
-    """For each output layer, (target, answer): of classes if one unit is on at a time, else of off and on."""
-    network = study.run.network
-    targets = by_layer(network.outputs, patterns.targets)
-    layers = [x for x in network.outputs if not is_linear(x)]
-    chooses = {x.name: isinstance(x.unit, jbp.Softmax) or is_one_hot(targets[x.name]) for x in layers}
-    labels = {x.name: list(map(str, x.labels)) if chooses[x.name] else states(x) for x in layers}
-    counts = {name: np.zeros(len(names) ** 2, int) for name, names in labels.items()}
-    for outputs, wanted in responses(study.run, patterns):
-        for layer in layers:
-            y, d = outputs[layer.name][place], wanted[layer.name]
+    """(target, answer) for each `Question`."""
+    questions = list(_questions(study, patterns))
+    counts = [np.zeros(len(question.labels) ** 2, int) for question in questions]
+    for outputs, targets in responses(study.run, patterns):
+        for (_, layer, units, labels), count in zip(questions, counts, strict=True):
+            y, d = outputs[layer.name][place], targets[layer.name]
             known = ~np.isnan(y) & ~np.isnan(d)
-            if chooses[layer.name]:
+            if units is None:
                 pairs = (d.argmax(-1) * layer.size + y.argmax(-1))[known.all(-1)]
             else:
-                pairs = (2 * (d > layer.unit.middle) + (y > layer.unit.middle))[known]
-            counts[layer.name] += np.bincount(pairs, minlength=len(counts[layer.name]))
-    named = titles(network, study.problem.coding)
+                pairs = (2 * (d > layer.unit.middle) + (y > layer.unit.middle))[..., units][known[..., units]]
+            count += np.bincount(pairs, minlength=len(labels) ** 2)
     return {
-        named[layer.name] + ", all units pooled" * (layer.size > 1 and not chooses[layer.name]): xr.DataArray(
-            counts[layer.name].reshape(len(labels[layer.name]), -1),
-            {"target": labels[layer.name], "answer": labels[layer.name]},
-        )
-        for layer in layers
+        title: xr.DataArray(count.reshape(len(labels), -1), {"target": labels, "answer": labels})
+        for (title, _, _, labels), count in zip(questions, counts, strict=True)
     }
+
+
+def _questions(study: Study, patterns: jbp.Patterns) -> Iterator[Question]:
+    network = study.run.network
+    named, targets = titles(network, study.problem.coding), by_layer(network.outputs, patterns.targets)
+    for layer in filterfalse(is_linear, network.outputs):
+        title, labels = named[layer.name], list(map(str, layer.labels))
+        # Threshold units may be all off or several on, and then none is the most active.
+        chooses = is_one_hot(targets[layer.name]) and not isinstance(layer.unit, jbp.Threshold)
+        if chooses or isinstance(layer.unit, jbp.Softmax):
+            yield Question(title, layer, None, labels)
+        elif 1 < layer.size <= MOST_PANELS:
+            for n, unit in enumerate(labels):
+                yield Question(f"{title}: {unit}", layer, slice(n, n + 1), states(layer))
+        else:
+            yield Question(title + ", all units pooled" * (layer.size > 1), layer, slice(None), states(layer))
 
 
 def _decisions(study: Study, cell: dict[str, float], where: str) -> dict[str, Picture]:

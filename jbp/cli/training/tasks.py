@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +16,8 @@ import jbp
 from jbp.cli.training.problems import Builder, Problem, logistic_layers
 
 
-def xor() -> Problem:
-    patterns = jbp.tasks.xor()
+def gate(name: str) -> Problem:
+    patterns = jbp.tasks.gate(name)
     return Problem(patterns, logistic_layers(patterns), hidden=[2], epochs=2000, settings={"rate": 0.5})
 
 
@@ -185,10 +186,11 @@ def _recurrent_layers(patterns: jbp.Patterns, truncate: int | None) -> Builder:
     )
 
 
-TASKS: dict[str, Callable[..., Problem]] = {
+TASKS: dict[str, Callable[..., Problem]] = {name: partial(gate, name) for name in ("xor", "and", "or")}
+TASKS |= {
     task.__name__.replace("_", "-"): task
     for task in (
-        xor, parity, encoder, symmetry, t_and_c, family_trees, two_spirals, two_gaussians, digits,
+        parity, encoder, symmetry, t_and_c, family_trees, two_spirals, two_gaussians, digits,
         shift_register, temporal_xor, letters,
     )
 }  # fmt: skip

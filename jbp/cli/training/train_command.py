@@ -38,7 +38,8 @@ def train(
     size: Annotated[int | None, Option(help=f"The number of inputs, for {', '.join(SIZED)}.")] = None,
     format: reading.Format = None,
     hidden: Annotated[
-        list[str] | None, Option(metavar="N", help="Hidden units: 12, or 12,6 for two layers, or 0 for none.")
+        list[str] | None,
+        Option(metavar="N", help="Hidden units: 12, 12,6 for two layers, or 0. Repeat it for a sweep."),
     ] = None,
     epochs: Annotated[int | None, Option(min=1, help="The most passes through the patterns.")] = None,
     tolerance: Annotated[

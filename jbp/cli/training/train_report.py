@@ -14,6 +14,7 @@ from jbp.cli.report import Picture, Report, new_axes, new_figure, picture, short
 from jbp.cli.training import results
 from jbp.cli.training.confusions import answer_pictures
 from jbp.cli.training.study import Study
+from jbp.plots.style import words
 
 INTRODUCTION = (
     "Each subject is a network with its own random start. Intervals are 95%, over subjects: they say how "
@@ -34,12 +35,15 @@ def write(study: Study, summary: dict[str, Any], folder: Path) -> None:
 
 def _report(study: Study, summary: dict[str, Any]) -> Report:
     run, cell = study.run, _shown_cell(study)
-    where = "".join(f", at {name} {value:g}" for name, value in cell.items())
-    where += " (the cell with the least training error)" * bool(cell)
+    named = ", ".join(f"{words(name)} {value:g}" for name, value in cell.items())
+    where = f", at {named} (the cell that learned best)" if cell else ""
     answers, answer_tables = answer_pictures(study, cell, where)
     pictures = {"learning_curves": _curves(study), "survival": _survival(study)}
     pictures |= {"sweep": _sweep(study)} if study.swept else {}
-    pictures |= answers | {"weights": _hinton(study, cell, where)}
+    for name, of_one_cell in (answers | {"weights": _hinton(study, cell, where)}).items():
+        pictures[name] = of_one_cell
+        if cell:
+            of_one_cell.figure.suptitle(named)
     bands = curve_quantiles(run.history["error"]).to_series().unstack("quantile")
     tables = {
         "subjects": run.outcomes.merge(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
@@ -60,13 +64,11 @@ def _report(study: Study, summary: dict[str, Any]) -> Report:
 
 def _settings(study: Study, summary: dict[str, Any]) -> dict[str, Any]:
     network, arguments = study.run.network, study.arguments
-    layers = [f"{summary['inputs']:,} inputs"]
-    layers += [f"{layer.size:,} {type(layer.unit).__name__} ({layer.name})" for layer in network.computing]
     return {
         "subjects": f"{summary['subjects']:,}, from seed {summary['seed']}",
         "patterns": f"{summary['patterns']:,}",
         "test": summary["test"],
-        "network": ", ".join(layers) + ", recurrent" * network.recurrent,
+        "network": network.described() + ", recurrent" * network.recurrent,
         "error": ", ".join(sorted({type(layer.loss).__name__ for layer in network.outputs})),
         "z-scored": ", ".join(arguments["standardise"]) or "nothing",
         "initial range": network.init_range,
@@ -77,9 +79,10 @@ def _settings(study: Study, summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _shown_cell(study: Study) -> dict[str, float]:
-    """Chosen on training error, so that the test patterns choose nothing."""
-    errors = study.run.summary()["median_error"].sel(bound="estimate")
-    return min(results.cells(study), key=lambda cell: errors.sel(cell).item())
+    """Chosen on training, so that the test patterns choose nothing: by most converged, then least error."""
+    summary = study.run.summary().sel(bound="estimate")
+    converged, errors = summary["converged"], summary["median_error"]
+    return min(results.cells(study), key=lambda cell: (-converged.sel(cell).item(), errors.sel(cell).item()))
 
 
 def _curves(study: Study) -> Picture:
@@ -96,7 +99,7 @@ def _curves(study: Study) -> Picture:
 def _survival(study: Study) -> Picture:
     """With no criterion to stop them, subjects are timed to a level that the typical one passes."""
     run, caption = study.run, "Subjects that never met the criterion stay in the count."
-    outcomes = run.outcomes
+    outcomes, label = run.outcomes, "share of subjects yet to converge"
     if not study.arguments["stop"]:
         errors = run.history["error"]
         first, last = (errors.isel(epoch=n).fillna(np.inf).median("subject").min().item() for n in (0, -1))
@@ -105,20 +108,23 @@ def _survival(study: Study) -> Picture:
         status = xr.where(passed.any("epoch"), "converged", "limit")
         epochs = xr.where(passed.any("epoch"), passed.idxmax("epoch"), run.epochs)
         outcomes = xr.Dataset({"status": status, "epochs": epochs})
+        label = f"share of subjects yet to reach an error of {level:.3g}"
         caption = (
-            "Training had no criterion, so here a subject converges when its error first falls to "
+            "Training had no criterion, so subjects are timed until their error first falls to "
             f"{level:.3g}: nine tenths of the way from the median in the first epoch to that in the last."
         )
-    return picture("Time to learn", caption, jbp.plots.survival(outcomes, new_axes(7, 4.2)))
+    ax = jbp.plots.survival(outcomes, new_axes(7, 4.2))
+    ax.set_ylabel(label)
+    return picture("Time to learn", caption, ax)
 
 
 def _sweep(study: Study) -> Picture:
-    scores = results.score_intervals(study).rename(
-        {name: str(name).replace("_", " ") for name in study.scores}
-    )
-    along = study.swept[0]
-    evenly = scores.to_dataarray("set").assign_coords({along: [f"{x:g}" for x in scores[along].values]})
-    ax = jbp.plots.intervals(evenly.rename("R²" if study.numeric else "accuracy"), along, new_axes(7, 4.2))
+    scores, along = results.score_intervals(study), study.swept[0]
+    if study.arguments["stop"]:
+        scores["converged"] = study.run.summary()["converged"]
+    evenly = scores.assign_coords({along: [f"{x:g}" for x in scores[along].values]})
+    ax = jbp.plots.intervals(evenly, along, new_axes(8, 4.2))
+    ax.set_ylabel("R²" if study.numeric else "share")
     return picture(
         "The sweep", "A setting chosen by its test score needs a fresh test set to confirm it.", ax
     )
@@ -142,6 +148,7 @@ def _hinton(study: Study, cell: dict[str, float], where: str) -> Picture:
     axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for array, ax in zip(arrays, axes, strict=False):
         jbp.plots.hinton(array, ax).tick_params(labelsize=min(10, 66 * side))
+    axes[0].set_title(f"Subject {subject}", loc="left")
     caption = f"Subject {subject}, of median error{where}. White is positive, black negative; area is size."
     caption += f" Only the first {MOST_UNITS} units of a layer, and {MOST_ARRAYS} arrays, are shown." * cut
     return Picture("Weights", caption, figure)

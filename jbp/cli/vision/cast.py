@@ -1,10 +1,11 @@
 """What the reports of `jbp expressions` and `jbp megamix` both say about their actors."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from jbp.cli.report import Picture, new_axes, picture
+from jbp.cli.report import Picture, new_axes, picture, shortened
 from jbp.models.expression_study import Expressions
 from jbp.models.megamix_study import Megamix
 from jbp.plots.faces import face_grid
@@ -34,13 +35,13 @@ def images(faces: Faces) -> pd.DataFrame:
 
 
 def contact_sheets(faces: Faces) -> dict[str, Picture]:
-    captions = [
-        f"{actor[:12]}\n{emotion}" for actor, emotion in zip(faces.actors, faces.emotions, strict=True)
-    ]
+    files = shortened([""] * len(faces.files) if faces.rendered else (Path(x).stem for x in faces.files), 16)
+    lines = zip(shortened(faces.actors, 16), faces.emotions, files, strict=True)
+    captions = ["\n".join(caption).strip() for caption in lines]
     sheets = {}
     for page, start in enumerate(range(0, len(captions), SHEET), 1):
         part = slice(start, start + SHEET)
-        ax = new_axes(10, 0.3 + 1.2 * -(-len(captions[part]) // COLUMNS))
+        ax = new_axes(10, 0.3 + 1.35 * -(-len(captions[part]) // COLUMNS))
         face_grid(faces.images[part], COLUMNS, ax, captions=captions[part], marks=True)
         sheets[f"contact_sheet_{page}"] = picture(
             f"Contact sheet {page}", "The dots should lie on the pupils and the mouth.", ax
