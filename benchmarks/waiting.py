@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import jbp
 from benchmarks import ours
@@ -83,6 +84,16 @@ def analyses(subjects: int, folder: Path) -> dict[str, float]:
     }
 
 
+def many_faces(folder: Path) -> Path:
+    """2,016 rendered faces as files, shared among 14 actors."""
+    faces = jbp.vision.render_faces(14 * 24)
+    for n, (image, emotion) in enumerate(zip(faces.images, faces.emotions, strict=True)):
+        path = folder / "faces" / f"actor {n // 6 % 14}" / f"{emotion} {n}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(255 * image)).save(path)
+    return folder / "faces"
+
+
 def main() -> None:
     command = "-m", "jbp", "train", "xor", "--subjects", 10_000, "--epochs", 500
     pairs = [(cold(*command), cold("-c", RECIPE)) for _ in range(3)]
@@ -108,6 +119,9 @@ def main() -> None:
                 f"`jbp {words}`, {subjects:,} subjects",
                 *(cold("-m", "jbp", *words.split(), *x) for x in options),
             )
+        options = many_faces(Path(folder)), "--align", "never", "--out", folder, "--overwrite"
+        for name in ("expressions", "megamix"):
+            show(f"`jbp {name}` on 2,016 images", cold("-m", "jbp", name, *options))
         usual, larger = (analyses(subjects, Path(folder)) for subjects in (1000, 10_000))
     for name, seconds in usual.items():
         print(f"| {name} | {seconds:.3f} s | {larger[name]:.3f} s |")

@@ -41,12 +41,13 @@ class Families:
     def network(
         self, sizes: Sequence[int] = (12, 6), *, hidden: Unit | str = "logistic", **options: Any
     ) -> Network:
-        """Hinton's: a "person code" and a "relation code" of six units, then hidden layers of these sizes.
+        """Hinton's: a "person code" and a "relation code" of six units, layers of these sizes, an "answer".
 
         The other options are `jbp.mlp`'s.
         """
         chain = mlp([1, *sizes, self.people], hidden=hidden, **options)
-        _, *later = chain.layers
+        _, *later, last = chain.layers
+        later.append(Layer("answer", self.people, last.unit, bias=last.bias, loss=last.loss))
         inputs = [Layer("person", self.people), Layer("relation", self.relations)]
         codes = [Layer(f"{layer.name} code", 6, hidden) for layer in inputs]
         links = [*zip(inputs, codes, strict=True), *((code, later[0]) for code in codes), *pairwise(later)]

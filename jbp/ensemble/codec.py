@@ -131,7 +131,7 @@ def _stand_in(own: Any) -> Absent:
     attributes = sorted((name, x) for name, x in getattr(own, "__dict__", {}).items() if name[0] != "_")
     plain = [f"{name}={x}" for name, x in attributes if isinstance(x, Number | str)]
     arrays = [f"{name}={checksum(np.asarray(x, float))}" for name, x in attributes if _holds_numbers(x)]
-    return Absent(type(own).__name__, settings=", ".join(plain), arrays=", ".join(arrays))
+    return Absent(type(own).__name__, settings=", ".join(plain), arrays=", ".join(arrays) or None)
 
 
 def _holds_numbers(value: Any) -> bool:

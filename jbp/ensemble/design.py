@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from jbp.settings import Sweep, check_label
 
@@ -53,9 +55,13 @@ class Design:
 
     def flags(self, subjects: Any) -> np.ndarray:
         """For each subject, whether it is among these, which are numbers or are flags already."""
-        if "subject" in getattr(subjects, "indexes", ()) and subjects.dtype == bool and subjects.ndim == 1:
-            subjects = subjects["subject"][subjects]  # they may be another run's, in another order
+        if isinstance(subjects, xr.DataArray) and subjects.dims == ("subject",):
+            subjects = subjects.to_series()
+        if isinstance(subjects, pd.Series) and subjects.dtype == bool and subjects.index.name == "subject":
+            subjects = subjects.index[subjects]  # they may be in another order
         given = np.atleast_1d(subjects)
+        if given.dtype != bool and len(np.unique(given)) < given.size:
+            raise ValueError("A subject's number is repeated. Flags must be True and False, not 1 and 0.")
         if given.dtype == bool and given.shape != self.subjects.shape:
             raise ValueError(
                 f"Give one flag for each of the {len(self.subjects):,} subjects, not {given.shape}. "

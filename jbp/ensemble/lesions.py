@@ -52,7 +52,7 @@ def present(network: Network, design: Design, intact: dict[str, Any], name: str)
 
 
 def _is_list_of_units(given: np.ndarray) -> bool:
-    return given.ndim == 1 and given.dtype.kind in "iuU"
+    return given.ndim == 1 and (given.dtype.kind in "biuU" or not given.size)
 
 
 def _chosen(layer: Layer, units: Any) -> np.ndarray:

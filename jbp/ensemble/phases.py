@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jbp.ensemble.codec import outline
 from jbp.ensemble.cohort import Cohort, check_memory
 from jbp.ensemble.design import Design
 from jbp.ensemble.lesions import Lesions
@@ -73,7 +74,8 @@ def next_phase(
 
     # What a rule has gathered about one error surface, such as Rprop's shrunken steps, misleads on another.
     same = all(getattr(protocol, part) is getattr(earlier.protocol, part) for part in ("rule", "patterns"))
-    goes_on = same and network == before and not any(lesions) and subjects.best is None
+    same &= network == before or outline(network) == outline(before)  # a user's units are never equal
+    goes_on = same and not any(lesions) and subjects.best is None
     begun = _beginners(protocol, design, params, intact, subjects.learner.optimiser if goes_on else None)
     begun.status[subjects.status == Status.DIVERGED] = Status.DIVERGED
     rule_age = (traits.rule_age + subjects.epoch) * goes_on

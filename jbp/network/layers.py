@@ -67,6 +67,8 @@ class Layer:
         named = not isinstance(size, str) and all(isinstance(n, str) for n in sizes)
         if named and len(set(sizes)) < len(sizes):
             raise ValueError(f"The units of layer {name!r} need different names.")
+        if any(isinstance(n, Sweep) for n in sizes):
+            raise ValueError(f"Layer {name!r} is made of maps, so its size cannot be swept.")
         shape = [len(sizes)] if named else sizes
         vars(self).update(
             name=name,
@@ -168,10 +170,15 @@ def _is_users(part: object) -> bool:
 
 def _kept(part: Any) -> Any:
     """A user's unit or loss as it is now, so that compiled code cannot outlive a change to its attributes."""
-    for name, value in getattr(part, "__dict__", {}).items():
+    if not _is_users(part):
+        return part
+    kept = copy.copy(part)
+    for name, value in vars(part).items():
         if isinstance(value, Sweep):
             raise ValueError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
-    return copy.copy(part) if _is_users(part) else part
+        if isinstance(value, np.ndarray | list | dict):
+            vars(kept)[name] = value.copy()
+    return kept
 
 
 def checked_range(init_range: InitRange) -> InitRange:

@@ -1,6 +1,7 @@
 """Initial weights, and the random wiring of sparse projections."""
 
 import math
+from functools import reduce
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from jbp.network.backprop import Params
 from jbp.network.connections import Transposed
 from jbp.network.graph import Network
+from jbp.network.layers import Projection
 from jbp.seeds import Stream, thinned, uniform
 from jbp.settings import Sweep, check_count
 from jbp.threads import in_threads
@@ -95,10 +97,14 @@ def _within(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, np.ndar
     """For each cell: the first units of each swept layer, with their biases and their connections."""
     units = {name: np.arange(network[name].size) < size[:, None] for name, size in sizes.items()}
     within = units | {network[name].bias_name: x for name, x in units.items() if network[name].bias}
-    for name, p in network.owners.items():
-        # Weights that another projection uses may serve other units there.
-        if units.keys() & {p.source, p.target} and all(other.tied != name for other in network.projections):
-            j, i = (units.get(end, np.ones((1, network[end].size), bool)) for end in (p.target, p.source))
-            both = j[:, :, None] & i[:, None, :]
-            within[name] = p.connection.exists & (both.mT if isinstance(p.connection, Transposed) else both)
+
+    def joins(p: Projection) -> np.ndarray:
+        if not units.keys() & {p.source, p.target}:
+            return p.connection.exists
+        j, i = (units.get(end, np.ones((1, network[end].size), bool)) for end in (p.target, p.source))
+        both = j[:, :, None] & i[:, None, :]
+        return p.connection.exists & (both.mT if isinstance(p.connection, Transposed) else both)
+
+    for name in {p.weights: None for p in network.projections if units.keys() & {p.source, p.target}}:
+        within[name] = reduce(np.logical_or, [joins(p) for p in network.projections if p.weights == name])
     return within

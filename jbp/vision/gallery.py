@@ -11,7 +11,7 @@ from scipy import ndimage
 from jbp.settings import check_count, check_name
 from jbp.threads import in_threads
 from jbp.vision.faces import MAX_IMAGES, Aligning, framed
-from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH, emotion_named
+from jbp.vision.frame import EMOTIONS, HEIGHT, WIDTH
 from jbp.vision.images import read_image, resized
 from jbp.vision.naming import Photo, list_images, list_photos
 from jbp.vision.rendering import objects
@@ -87,7 +87,7 @@ def read_people(folder: str | Path, *, labels: str | Path | None = None, align: 
     if any(photo.scheme not in ("", "folder") for photo in photos):
         wanted, source = [photo for photo in photos if photo.actor], "name or label"
     else:
-        wanted = [Photo(p.path, "", _person(p, folder)) for p in photos]
+        wanted = [Photo(p.path, "", p.actor or p.path.parent.relative_to(folder).as_posix()) for p in photos]
         source = "folder"
     if not wanted:
         raise ValueError(f"{folder} holds no photographs of people facing the camera.")
@@ -100,12 +100,6 @@ def read_people(folder: str | Path, *, labels: str | Path | None = None, align: 
     ]
     files = [photo.path.relative_to(folder).as_posix() for photo in kept]
     return Gallery(folder.resolve().name, images, np.full(len(kept), "face"), people, files, notes)
-
-
-def _person(photo: Photo, folder: Path) -> str:
-    """The path of its folder, less any part that names an emotion."""
-    parts = photo.path.parent.relative_to(folder).parts
-    return Path(*(part for part in parts if photo.scheme != "folder" or not emotion_named(part))).as_posix()
 
 
 def _rendered(individuals: int, categories: Sequence[str], shape: tuple[int, int], seed: int) -> Gallery:

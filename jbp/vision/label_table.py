@@ -17,6 +17,7 @@ HEADINGS = {
     "actor": ("actor", "person", "poser"),
     "emotion": ("emotion", "expression"),
 }
+STRAY = " .,;:"
 POSITIONS = [f"{part}_{axis}" for part in ("left_eye", "right_eye", "mouth") for axis in "xy"]
 
 
@@ -45,7 +46,8 @@ def read_labels(table: Path, folder: Path, images: list[Path]) -> Iterator[Label
         seen.add(path)
         actor = f"{row['actor']:.15g}" if isinstance(row["actor"], float) else row["actor"]
         word = "no emotion given" if pd.isna(row["emotion"]) else str(row["emotion"])
-        yield Label(path, actors.setdefault(actor.casefold(), actor), word, _positions(row, where))
+        actor = actors.setdefault(actor.casefold().strip(STRAY), actor)  # or one person would count as two
+        yield Label(path, actor, word.strip(STRAY), _positions(row, where))
 
 
 def _columns(table: Path) -> pd.DataFrame:

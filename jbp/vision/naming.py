@@ -10,7 +10,7 @@ from jbp.vision.frame import emotion_named
 from jbp.vision.label_table import TABLES, read_labels
 
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}  # folders that are no actor's
+SPLIT = re.compile(r"(^|[\W_])(?i:train|test)|Train|Test")  # in a folder's name, which is then no actor's
 CK_EMOTIONS = ["neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise"]
 
 
@@ -71,7 +71,9 @@ def list_photos(folder: Path, labels: Path | None = None) -> list[Photo]:
         for p in [*beside, *files]
         if p.name.lower().endswith("_emotion.txt")
     }
-    return [_from_name(path, peaks) or _from_folders(path, folder) for path in images]
+    named = {path: photo for path in images if (photo := _from_name(path, peaks))}
+    named |= _from_folders([path for path in images if path not in named], folder)
+    return [named.get(path, Photo(path, "", left_out="a name in no known scheme")) for path in images]
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -107,15 +109,29 @@ def _from_name(path: Path, peaks: dict[str, Path]) -> Photo | None:
     return None
 
 
-def _from_folders(path: Path, folder: Path) -> Photo:
-    """actor/emotion.jpg, with any number after the word; or the two as folders, in either order."""
-    *folders, stem = path.relative_to(folder).with_suffix("").parts
-    names = [*folders, re.sub(r"[\W\d_]+$", "", stem)] if len(folders) == 1 else folders
-    words = [name for name in names if emotion_named(name)]
-    actors = [name for name in folders if name not in words and name.casefold() not in SPLITS]
-    if len(names) == 2 and len(words) == len(actors) == 1:
-        return _labelled(path, "folder", actors[0].casefold().title(), words[0])
-    return Photo(path, "", left_out="a name in no known scheme")
+def _from_folders(paths: list[Path], folder: Path) -> dict[Path, Photo]:
+    """actor/emotion.jpg, actor/emotion/any.jpg or emotion/actor/any.jpg.
+
+    The whole tree says which level holds the emotions, since one name cannot: Joy may be an actor.
+    """
+    actor_first, emotion_first = {}, {}
+    for path in paths:
+        match path.relative_to(folder).parts:
+            case actor, _:
+                actor_first[path] = actor, re.sub(r"[\W\d_]+$", "", path.stem) or path.stem
+            case outer, inner, _:
+                actor_first[path], emotion_first[path] = (outer, inner), (inner, outer)
+
+    def emotions(layout: dict[Path, tuple[str, str]]) -> int:
+        return len({emotion_named(word) for _, word in layout.values()} - {None})
+
+    layout = max(actor_first, emotion_first, key=emotions)
+    if emotions(layout) < 2 or any(SPLIT.search(actor) for actor, _ in layout.values()):
+        return {}
+    spelling = {actor.casefold(): actor for actor, _ in reversed(layout.values())}
+    return {
+        path: _labelled(path, "folder", spelling[a.casefold()], word) for path, (a, word) in layout.items()
+    }
 
 
 def _labelled(path: Path, scheme: str, actor: str, word: str, positions: np.ndarray | None = None) -> Photo:

@@ -294,6 +294,7 @@ def test_chosen_units_are_lesioned_in_every_subject_and_can_be_looked_up():
     for run in (by_name, by_number):
         assert (run.intact("hidden") == [True, False, True, False]).all()
         assert ((run.activations("hidden") != 0) == run.intact("hidden")).all()
+    assert named.lesion({"hidden": []}).intact("hidden").all()
     assert "50% of hidden" in repr(by_name) and named.intact("input->hidden").all()
     with pytest.raises(ValueError, match="no unit of layer 'hidden' called '4'"):
         named.lesion({"hidden": [4]})
@@ -307,11 +308,16 @@ def test_selected_subjects_are_those_that_would_have_trained_alone():
 
     whole, alone = study(9), study([2, 7, 8]).resume(4)
     flags = whole.status["subject"].isin([2, 7, 8])
-    for chosen in ([8, 2, 7], flags.values, flags[::-1]):
+    for chosen in ([8, 2, 7], flags.values, flags[::-1], flags.to_series()[::-1]):
         part = whole.select(chosen).resume(4)
         xr.testing.assert_allclose(part.history, alone.history, rtol=1e-4)
         xr.testing.assert_allclose(part.recorded("hidden"), alone.recorded("hidden"), rtol=1e-4)
-    for wrong, complaint in [([9], "no subject 9"), (whole.epochs > 0, "choose a cell"), ([], "No subject")]:
+    for wrong, complaint in [
+        ([9], "no subject 9"),
+        (whole.epochs > 0, "choose a cell"),
+        ([1, 0, 1], "True and False"),
+        ([], "No subject"),
+    ]:
         with pytest.raises(ValueError, match=complaint):
             whole.select(wrong)
 

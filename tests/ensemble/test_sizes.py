@@ -23,7 +23,7 @@ def tied(size):
     [
         (lambda size: jbp.mlp([3, size, 4, 3]), PATTERNS, RULE),
         (lambda size: jbp.elman([3, size, 3], truncate=None), jbp.Sequences.held(PATTERNS, 3), RULE),
-        (tied, PATTERNS, jbp.momentum(0.3)),
+        (tied, PATTERNS, RULE),
     ],
     ids=["deep", "recurrent", "tied"],
 )

@@ -325,7 +325,7 @@ def test_a_unit_with_other_attributes_is_refused_unless_the_file_predates_them(t
     assert jbp.load(path, network=saved).network is saved
     with pytest.raises(ValueError, match="settings is gain=1 in the file, but gain=2"):
         jbp.load(path, network=other)
-    edited(path, "run", lambda text: text.replace(', "settings": "gain=1", "arrays": ""', ""))
+    edited(path, "run", lambda text: text.replace(', "settings": "gain=1", "arrays": null', ""))
     assert jbp.load(path, network=other).network is other
 
 
@@ -357,5 +357,14 @@ def test_a_network_made_after_a_unit_changed_does_not_reuse_its_compiled_code():
     for unit.slope in (1.0, 3.0):
         run = jbp.train(jbp.mlp([2, 1], output=unit), XOR, jbp.delta(), epochs=0, weights=start)
         assert run.outputs([[1, 1]]).item() == 2 * unit.slope
+    unit.slope = np.ones(1)
+    network, unit.slope[0] = jbp.mlp([2, 1], output=unit), 5
+    assert network["output"].unit.slope == 1
     with pytest.raises(ValueError, match="slope is compiled in"):
         jbp.mlp([2, 1], output=Sloped(jbp.Sweep([1, 2])))
+
+
+def test_momentum_carries_on_into_the_same_network_made_again():
+    first, again = (jbp.mlp([2, 2, 1], hidden=Scaled(1.5)) for _ in range(2))
+    run = jbp.train(first, XOR, jbp.momentum(0.5), epochs=5)
+    xr.testing.assert_allclose(run.then(epochs=3, network=again).history, run.then(epochs=3).history)

@@ -93,7 +93,7 @@ def test_every_naming_scheme(tmp_path):
 
 def test_a_table_labels_photographs_and_nothing_is_guessed(tmp_path):
     touched(tmp_path, "a.png", "sub/B.png", "c.png", "018_a1.pgm")
-    rows = "A.PNG;Ann; Happy\nsub\\b.png;ann;SAD\nc.png;Bo;bored\n"
+    rows = "A.PNG;Ann; Happy\nsub\\b.png;ann.;SAD.\nc.png;Bo;bored\n"
     (tmp_path / "Labels.csv").write_text(f"My faces\nFile;Actor;Emotion\n{rows}")
     assert [p.left_out or (p.actor, p.emotion) for p in list_photos(tmp_path)] == [
         ("Ann", "happiness"), ("Ann", "sadness"), "bored", "not in Labels.csv",
@@ -161,23 +161,35 @@ def test_the_pupils_of_the_london_set_are_found(real_data):
     assert len(errors) == 40 and np.median(errors) <= 0.037
 
 
-def test_folders_name_the_actor_and_the_emotion_where_that_is_plain(tmp_path):
-    unknown = "a name in no known scheme"
-    names = {
-        "Ann/angry.jpg": ("Ann", "anger"),
-        "Ann/Happy (2).jpg": ("Ann", "happiness"),
-        "Bo/Sad/IMG_41.JPG": ("Bo", "sadness"),
-        "fear/bo/IMG_42.JPG": ("Bo", "fear"),
-        "angry/Ann_0.jpg": unknown,
-        "angry/sad.jpg": unknown,
-        "Ann/not happy.jpg": unknown,
-        "train/happy/1.jpg": unknown,
-        "day 1/Ann/happy/1.jpg": unknown,
-    }
+UNKNOWN = "a name in no known scheme"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {
+            "Ann/angry.jpg": ("Ann", "anger"),
+            "Ann/Happy (2).jpg": ("Ann", "happiness"),
+            "Ann/not happy.jpg": "not happy",
+            "Joy/Sad/IMG_41.JPG": ("Joy", "sadness"),
+            "Joy/neutral/IMG_42.JPG": "neutral",
+            "day 1/Ann/happy/1.jpg": UNKNOWN,
+        },
+        {"fear/Joy/1.jpg": ("Joy", "fear"), "sad/joy/1.jpg": ("Joy", "sadness"), "angry/Ann_0.jpg": UNKNOWN},
+        dict.fromkeys(["PublicTest/happy/1.jpg", "dev/sad/1.jpg"], UNKNOWN),
+        dict.fromkeys(["Joy/2019/1.jpg", "Ann/2019/1.jpg"], UNKNOWN),
+    ],
+)
+def test_folders_name_the_actor_and_the_emotion_where_that_is_plain(names, tmp_path):
     photos = list_photos(touched(tmp_path, *names))
-    assert {
-        p.path.relative_to(tmp_path).as_posix(): p.left_out or (p.actor, p.emotion) for p in photos
-    } == names
+    read = {p.path.relative_to(tmp_path).as_posix(): p.left_out or (p.actor, p.emotion) for p in photos}
+    assert read == names
+
+
+def test_a_person_with_a_folder_for_each_expression_is_one_person(tmp_path):
+    for word in ("happy", "sad", "neutral"):
+        Image.fromarray(GREY).save(touched(tmp_path, f"Ann/{word}/1.png") / f"Ann/{word}/1.png")
+    assert vision.read_people(tmp_path, align="never").individuals.tolist() == ["Ann"] * 3
 
 
 def test_a_workbook_of_labels_may_give_bare_names_that_are_not_shared(tmp_path):

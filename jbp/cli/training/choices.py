@@ -91,14 +91,17 @@ def _for_a_perceptron(problem: Problem) -> Problem:
     """Rosenblatt's: threshold units, with no hidden layer or decay, until an epoch passes with no mistake."""
 
     def network(hidden: Sequence[int], init_range: Any) -> jbp.Network:
-        usual = problem.network(hidden, init_range)
+        usual = problem.network(hidden or problem.hidden, init_range)
         layers = [
             jbp.Layer(x.name, x.unit_names or x.shape, "threshold")
             if x.loss and x.unit.range == (0, 1)
             else x
-            for x in usual.layers
+            for x in (usual.layers if hidden else usual.inputs + usual.outputs)
         ]
-        return jbp.Network(layers, usual.projections, init_range=usual.init_range, truncate=usual.truncate)
+        if hidden:
+            return jbp.Network(layers, usual.projections, init_range=init_range, truncate=usual.truncate)
+        direct = [(a.name, b.name) for a in usual.inputs for b in usual.outputs]
+        return jbp.Network(layers, direct, init_range=init_range)
 
     return replace(problem, network=network, hidden=[], decay=None, noise={}, stop=[jbp.error_below(1e-9)])
 
