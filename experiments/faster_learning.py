@@ -76,8 +76,8 @@ def run(lab: Lab) -> None:
     for name, claim in ENCODER.items():
         lab.report(claim, median(runs[name].epochs_to_learn))
     plots.survival(side_by_side("rule", {name: r.outcomes for name, r in runs.items()}), left)
-    left.set(xscale="symlog", xlim=(5, 1000), ylim=(0, 1.5), yticks=[0, 0.5, 1], title="The 10-5-10 encoder")
-    left.legend(ncols=2, loc="upper center")
+    left.set(xscale="symlog", xlim=(5, 1000), title="The 10-5-10 encoder")
+    left.get_legend().remove()  # the next panel's serves both
 
     spirals, rules = (
         jbp.tasks.two_spirals(),

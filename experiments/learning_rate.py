@@ -142,7 +142,8 @@ def stability(lab: Lab, ax: Any) -> None:
     grows = errors[..., -10:].mean("epoch") > errors[..., :10].mean("epoch")
     lab.report(STABILISES, share(grows[0] & ~grows[1]))
     lab.report(BELOW_ONE, share(grows[2]))
-    plots.learning_curves(errors, ax).set(yscale="log", ylim=(0.03, 1e3), title="One linear unit")
+    plots.learning_curves(errors, ax).set(yscale="log", ylim=(1e-3, 1e3), title="One linear unit")
+    ax.legend(loc="lower left")
 
 
 def on_digits(lab: Lab, units: Any, modes: Any) -> None:

@@ -91,6 +91,7 @@ def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = Non
         ha, va = ("right", "center", "left")[across], ("top", "center", "bottom")[up]
         ax.text(place[0], place[1], f" {emotion} ", ha=ha, va=va, color=COLOURS[n], weight="bold")
     ax.set(xlabel="dimension 1", ylabel="dimension 2", xticks=[], yticks=[], aspect=1)
+    ax.spines[:].set_visible(False)
     ax.set(xlim=(-1.8 * reach, 1.8 * reach), ylim=(-1.35 * reach, 1.35 * reach))
     return ax
 
