@@ -107,7 +107,7 @@ def holons(people: Gallery, *, subjects: int = 10, seed: int = 0, components: in
     ]
     settings = {
         "pixels": "{1} × {0}, at equal brightness and contrast".format(*faces.shape[1:]),
-        "photographs": f"{np.sum(~held):,} to learn from and {held.sum():,} held out",
+        "images": f"{np.sum(~held):,} to learn from and {held.sum():,} held out",
         "units": count,
         "Hebbian network and linear autoencoder": f"about {UPDATES:,} updates, on batches of {BATCH}",
         "subjects": subjects,

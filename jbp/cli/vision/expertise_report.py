@@ -76,7 +76,7 @@ def _pictures(study: Expertise) -> dict[str, Picture]:
     firsts = [gallery.whose(kind).argmax(0) for kind in gallery.kinds]
     columns = min(12, *map(len, firsts))
     sheet = gallery.images[[n for row in firsts for n in row[:columns]]]
-    novel = results["novel"].values[-1]
+    novel = results["novel"][-1].item()
     return {
         "epochs": Picture(
             "Learning a novel category",
