@@ -58,10 +58,8 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         case list():
             for n, item in enumerate(value):
                 yield from _flattened(f"{name}[{n}]", item)
-        case str():  # a function's repr has its address, which is another in every process
-            yield (
-                name,
-                re.sub(r"(=-?\d+)\.0(?=,|$)", r"\1", re.sub(r" at 0x\w+>", ">", value)),
-            )  # and 2.0 is 2
+        case str():
+            value = re.sub(r" at 0x\w+>", ">", value)  # a function's address is another in every process
+            yield name, re.sub(r"(=-?\d+)\.0(?=,|$)", r"\1", value)  # an attribute of 2.0 is one of 2
         case _:
             yield name, value

@@ -69,7 +69,7 @@ def next_phase(
         start = design.by_cell(Start.of(network))
         drawn = draw_weights(network, earlier.seed, design.subjects, design.cells, start, str(phase))
         params = {name: _grown(name, params.get(name), new) for name, new in drawn.items()}
-        origin, scaling, intact = _regrown(earlier, network, design, traits)
+        origin, scaling, intact = _regrown(earlier, network, design, traits, start)
     intact = intact | lesions.applied(network, design, intact, lesion_seed, phase)
 
     # What a rule has gathered about one error surface, such as Rprop's shrunken steps, misleads on another.
@@ -126,7 +126,7 @@ def _extends(new: Projection, old: Projection) -> bool:
 
 
 def _regrown(
-    earlier: Cohort, network: Network, design: Design, traits: Traits
+    earlier: Cohort, network: Network, design: Design, traits: Traits, start: Start
 ) -> tuple[Arrays, Arrays, Arrays]:
     """The origin, scaling and wiring for another network. New units are whole, and are not standardised."""
     sizes = {layer.name: (layer.size,) for layer in network.layers}
@@ -143,7 +143,6 @@ def _regrown(
         for n, shape in (sizes | network.shapes).items()
         if n in traits.intact
     }
-    start = design.by_cell(Start.of(network))
     new = whole | draw_wiring(network, earlier.seed, design.subjects, design.cells, start)
     return origin, scaling, {name: _grown(name, traits.intact.get(name), x) for name, x in new.items()}
 

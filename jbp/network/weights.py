@@ -39,10 +39,8 @@ def initial_weights(network: Network, *, seed: int = 0, subject: int = 0) -> Par
         raise ValueError("The network holds a Sweep, so a subject has several sets of initial weights.")
     start = jax.tree.map(lambda number: np.array([number], jnp.result_type(float)), Start.of(network))
     subjects = np.array([check_count("subject", subject, least=0)])
-    wiring, weights = (
-        draw_wiring(network, seed, subjects, 1, start),
-        draw_weights(network, seed, subjects, 1, start),
-    )
+    wiring = draw_wiring(network, seed, subjects, 1, start)
+    weights = draw_weights(network, seed, subjects, 1, start)
     return {name: jnp.asarray((w * wiring.get(name, 1))[0]) for name, w in weights.items()}
 
 

@@ -64,10 +64,8 @@ def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
         [column._replace(name=own[column.name]) for column in side if column.name in own]
         for side in (coding.inputs, coding.targets)
     )
-    wanted, keys = (
-        [column.name for column in targets],
-        {own[name]: name for name in coding.keys if name in own},
-    )
+    wanted = [column.name for column in targets]
+    keys = {own[name]: name for name in coding.keys if name in own}
     scored = len(targets) == len(coding.targets) and frame[wanted].count().any()
     check_cells(found, inputs, targets if scored else ())
     patterns = Patterns(coded(frame, inputs), coded(frame, targets) if scored else None)
