@@ -18,6 +18,7 @@ GROUPS = {
     "readers": "Files",
     "learning": "Rules and stopping",
     "settings": "Settings",
+    "errors": "Errors",
     "estimators": "scikit-learn",
 }
 MODULES = ["tasks", "analysis", "plots", "vision", "models"]

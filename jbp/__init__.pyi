@@ -16,6 +16,7 @@ from .ensemble.run import Run as Run
 from .ensemble.run import load as load
 from .ensemble.storage import load_coding as load_coding
 from .ensemble.training import train as train
+from .errors import InputError as InputError
 from .estimators import EnsembleClassifier as EnsembleClassifier
 from .estimators import EnsembleRegressor as EnsembleRegressor
 from .learning.penalties import weight_elimination as weight_elimination

@@ -15,10 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jbp import tabular
 from jbp.data.patterns import Patterns
 from jbp.ensemble.training import train
+from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.learning.rules import optimiser
 from jbp.network.layers import Layer
-from jbp.settings import check_count, checked
+from jbp.settings import check_count, checked, unmasked
 
 BLOCKS = (256, 8192)  # rows are padded to one of these sizes, so that most predictions compile nothing
 
@@ -77,9 +78,9 @@ class _Ensemble(BaseEstimator):
             progress=False,
         )
         if run.status.ndim > 1:
-            raise ValueError("An estimator has one value of each setting. Compare several with GridSearchCV.")
+            raise InputError("An estimator has one value of each setting. Compare several with GridSearchCV.")
         if (run.status == "diverged").all():
-            raise ValueError("Every subject diverged. Lower the rate.")
+            raise InputError("Every subject diverged. Lower the rate.")
         self.run_ = run
 
     def _adam(self, rows: int) -> Rule:
@@ -89,7 +90,7 @@ class _Ensemble(BaseEstimator):
     def _summarised(self, x: ArrayLike, summary: Any) -> np.ndarray:
         """`summary` of the (subject, row, unit) outputs of the subjects that did not diverge."""
         check_is_fitted(self, "run_")
-        rows = validate_data(self, x, reset=False, dtype=float)
+        rows = validate_data(self, unmasked(x), reset=False, dtype=float)
         able, size = self.run_.status.values != "diverged", BLOCKS[len(rows) > 4 * BLOCKS[0]]
         parts = []
         for block in np.split(rows, range(size, len(rows), size)):
@@ -102,11 +103,11 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
     __doc__ = f"Networks with softmax outputs, whose probabilities are averaged. {_Ensemble.__doc__}"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        x, labels = validate_data(self, X, y, dtype=float)
+        x, labels = validate_data(self, unmasked(X), unmasked(y), dtype=float)
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
-            raise ValueError("The rows are all of one class, so there is nothing to learn.")
+            raise InputError("The rows are all of one class, so there is nothing to learn.")
         head = Layer("output", len(classes), "softmax", loss="cross-entropy")
         self._train(x, codes[:, None] == np.arange(len(classes)), head, [])
         self.classes_ = classes
@@ -131,7 +132,9 @@ class EnsembleRegressor(MultiOutputMixin, RegressorMixin, _Ensemble):
     )
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        x, targets = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)
+        x, targets = validate_data(
+            self, unmasked(X), unmasked(y), dtype=float, multi_output=True, y_numeric=True
+        )
         targets = np.asarray(targets, float)
         self._train(x, targets, Layer("output", targets[0].size, "linear"), ["output"])
         self._row_shape = targets.shape[1:]

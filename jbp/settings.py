@@ -13,6 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jbp.errors import InputError
+
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
 
 @dataclass(frozen=True, init=False)
 class Sweep:
@@ -26,11 +30,11 @@ class Sweep:
     name: str | None
 
     def __init__(self, values: Iterable[float], name: str | None = None) -> None:
-        listed = np.asarray(list(values) if isinstance(values, Iterable) else values)
+        listed = np.asarray(list(unmasked(values)) if isinstance(values, Iterable) else values)
         if listed.ndim != 1 or not listed.size or listed.dtype.kind not in "iuf":
-            raise ValueError(f"A Sweep needs a list of numbers, such as Sweep([0.1, 0.3]); got {values!r}.")
+            raise InputError(f"A Sweep needs a list of numbers, such as Sweep([0.1, 0.3]); got {values!r}.")
         if len(np.unique(listed)) < len(listed):
-            raise ValueError(f"A Sweep's values label its cells, so they must differ; got {listed.tolist()}.")
+            raise InputError(f"A Sweep's values label its cells, so they must differ; got {listed.tolist()}.")
         object.__setattr__(self, "values", tuple(listed.tolist()))
         object.__setattr__(self, "name", name)
 
@@ -48,10 +52,14 @@ class Schedule:
     """
 
     def __init__(self, steps: Mapping[int, Number]) -> None:
+        if not isinstance(steps, Mapping):
+            raise InputError(
+                f"A Schedule maps epochs to values, as in Schedule({{0: 0.5, 20: 0.25}}); got {steps!r}."
+            )
         for start in steps:
             check_count("A Schedule's epoch", start, least=0)
         if 0 not in steps:
-            raise ValueError("A Schedule must say where it starts, as in Schedule({0: 0.5, 20: 0.25}).")
+            raise InputError("A Schedule must say where it starts, as in Schedule({0: 0.5, 20: 0.25}).")
         self.steps = dict(sorted(steps.items()))
 
     def __call__(self, epoch: Array | int) -> Array:
@@ -75,41 +83,60 @@ def checked(name: str, setting: Any, *, sweep: bool = True, **bounds: Any) -> An
     """A float within the bounds that `checked_array` takes, or a sweep of such, named after the setting."""
     if isinstance(setting, Sweep):
         if not sweep:
-            raise ValueError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
+            raise InputError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
         checked_array(name, setting.values, **bounds)
         return Sweep(setting.values, setting.name or name)
     if np.ndim(setting):
         hint = f" To compare several, pass jbp.Sweep({setting})." * sweep
-        raise ValueError(f"{name} must be one number.{hint}")
+        raise InputError(f"{name} must be one number.{hint}")
     return float(checked_array(name, setting, **bounds))
 
 
 def checked_array(
     name: str, given: Any, *, positive: bool = False, below: float = math.inf, most: float = math.inf
 ) -> np.ndarray:
-    """Finite numbers, 0 or more."""
-    values = np.asarray(given)
+    """Numbers that are 0 or more, and finite even in float32."""
+    values = np.asarray(unmasked(given))
     if values.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must be a number; got {given!r}.")
+        raise InputError(f"{name} must be a number; got {given!r}.")
     wrong = ~((values > 0 if positive else values >= 0) & (values < below) & (values <= most))
     if wrong.any():
         lower = "above 0" if positive else "at least 0"
         upper = f"below {below:g}" if below < most else f"at most {most:g}" if most < below else "finite"
-        raise ValueError(f"{name} must be {lower} and {upper}; got {values[wrong].flat[0]:g}.")
+        raise InputError(f"{name} must be {lower} and {upper}; got {values[wrong].flat[0]:g}.")
+    check_float32(name, values)
     return values.astype(float)
+
+
+def check_float32(name: str, values: np.ndarray) -> None:
+    if (largest := float(abs(values).max(initial=0))) > LARGEST_FLOAT32:
+        raise InputError(f"{name} is too large: {largest:g}, where float32 ends at {LARGEST_FLOAT32:.2g}.")
+
+
+def unmasked(given: Any) -> Any:
+    """`given`, with NaN for whatever a masked array hides. NumPy would convert the hidden values as data."""
+    if isinstance(given, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in given):
+        return [unmasked(row) for row in given]
+    if not isinstance(given, np.ma.MaskedArray):
+        return given
+    if not np.ma.is_masked(given):
+        return given.data
+    return np.where(
+        given.mask, np.nan, given.data if given.dtype.kind in "biuf" else given.data.astype(object)
+    )
 
 
 def check_label(what: str, name: Any, reserved: Collection[str] = ()) -> None:
     """A name of the user's choosing, which will label results in memory and in a netCDF file."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[^/]*", name) or not name.isprintable():
-        raise ValueError(f"{what} needs a name that starts with a letter or digit and has no '/': {name!r}.")
+        raise InputError(f"{what} needs a name that starts with a letter or digit and has no '/': {name!r}.")
     if name in reserved:
-        raise ValueError(f"{what} cannot be named {name!r}, which has another meaning in the results.")
+        raise InputError(f"{what} cannot be named {name!r}, which has another meaning in the results.")
 
 
 def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**31 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}.")
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}.")
     return int(value)
 
 
@@ -118,4 +145,4 @@ def check_name(kind: str, name: Any, known: Collection[str]) -> None:
         close = get_close_matches(str(name), list(known), n=1)
         listed = ", ".join(map(repr, list(known)[:20])) + (", ..." if len(known) > 20 else "")
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"There is no {kind} {name!r}.{hint} The choices are {listed or 'none'}.")
+        raise InputError(f"There is no {kind} {name!r}.{hint} The choices are {listed or 'none'}.")

@@ -3,6 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from jbp.errors import InputError
+
 QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95]
 
 
@@ -11,10 +13,12 @@ def held_curves(curves: xr.DataArray, points: int = 400) -> xr.DataArray:
 
     Without the hold, a late median would describe only the subjects who had not yet learned.
     """
+    if not isinstance(curves, xr.DataArray) or not {"subject", "epoch"} <= set(curves.dims):
+        raise InputError('Give a curve by "epoch" for each "subject", such as run.history["error"].')
     curves = curves.transpose(..., "epoch")
     count = curves.sizes["epoch"]
     if not count:
-        raise ValueError("The run has no epochs to show.")
+        raise InputError("The run has no epochs to show.")
     places = np.arange(count)
     if count > points:  # half of them evenly spaced on a linear axis, and half on a logarithmic one
         epochs = np.r_[np.linspace(1, count, points // 2), np.geomspace(1, count, points // 2)]

@@ -1,43 +1,55 @@
 """Intervals over subjects. Each result has a dimension "bound": the estimate, then its low and high ends.
 
-They say how much a result depends on the seed. They say nothing about other patterns or other people.
+They say how much a result depends on the seed. They say nothing about other patterns or other people. Each
+takes a labelled array with a dimension "subject", or a plain list with a value for each subject.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import special
 
-from jbp.settings import check_count, checked
+from jbp.errors import InputError
+from jbp.settings import check_count, checked, unmasked
 
 BOUNDS = ["estimate", "low", "high"]
 
 
-def share_interval(flags: xr.DataArray, confidence: float = 0.95) -> xr.DataArray:
+def share_interval(flags: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
     """The share of subjects for which `flags` is true, with Wilson's score interval."""
+    flags = by_subject(flags)
+    if not np.all(flags.isin([0, 1]).to_dataarray() if isinstance(flags, xr.Dataset) else flags.isin([0, 1])):
+        raise InputError(
+            'share_interval takes True or False for each subject, such as run.status == "converged". '
+            "For numbers, use mean_interval or median_interval."
+        )
     return wilson_interval(flags.mean("subject"), flags.sizes["subject"], confidence)
 
 
-def wilson_interval(share: xr.DataArray, n: int, confidence: float) -> xr.DataArray:
+def wilson_interval(share: xr.DataArray, n: xr.DataArray | int, confidence: float) -> xr.DataArray:
     z = special.ndtri(_upper_tail(confidence))
     centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
     half = z / (1 + z**2 / n) * (share * (1 - share) / n + z**2 / (4 * n**2)) ** 0.5
     return _bounded(share, (centre - half).clip(0, share), (centre + half).clip(share, 1))
 
 
-def mean_interval(values: xr.DataArray, confidence: float = 0.95) -> xr.DataArray:
+def mean_interval(values: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
     """The mean over subjects, with Student's interval. It is NaN if any subject's value is."""
+    values = by_subject(values)
     n, mean = values.sizes["subject"], values.astype(float).mean("subject", skipna=False)
     half = special.stdtrit(n - 1, _upper_tail(confidence)) * _standard_error(values)
     return _bounded(mean, mean - half, mean + half)
 
 
-def median_interval(values: xr.DataArray, confidence: float = 0.95) -> xr.DataArray:
+def median_interval(values: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
     """The median over subjects, with the distribution-free interval between two of their values.
 
     NaN stands for a censored value, above all the others. With too few subjects the bounds are NaN.
     """
+    values = by_subject(values)
     n = values.sizes["subject"]
     ranked = xr.apply_ufunc(np.sort, values.astype(float).fillna(np.inf).transpose(..., "subject"))
     ranked = ranked.drop_vars([name for name, coord in ranked.coords.items() if "subject" in coord.dims])
@@ -49,7 +61,7 @@ def median_interval(values: xr.DataArray, confidence: float = 0.95) -> xr.DataAr
 
 
 def bootstrap_interval(
-    values: xr.DataArray,
+    values: ArrayLike,
     statistic: Callable[..., np.ndarray] = np.mean,
     confidence: float = 0.95,
     *,
@@ -59,9 +71,9 @@ def bootstrap_interval(
     """Any `statistic(values, axis=)` over subjects, with its percentile bootstrap interval."""
     from scipy import stats
 
-    by_subject = values.transpose(..., "subject")
+    values = by_subject(values).transpose(..., "subject")
     ends = stats.bootstrap(
-        (by_subject.values,),
+        (values.values,),
         statistic,
         n_resamples=check_count("resamples", resamples),
         batch=max(1, 10**7 // values.size),
@@ -70,11 +82,11 @@ def bootstrap_interval(
         method="percentile",
         rng=np.random.default_rng(seed),
     ).confidence_interval
-    estimate = by_subject.reduce(statistic, "subject")
+    estimate = values.reduce(statistic, "subject")
     return _bounded(estimate, *(estimate.copy(data=end) for end in ends))
 
 
-def paired_comparison(first: xr.DataArray, second: xr.DataArray, confidence: float = 0.95) -> xr.Dataset:
+def paired_comparison(first: ArrayLike, second: ArrayLike, confidence: float = 0.95) -> xr.Dataset:
     """Two conditions on the same subjects, each subject compared with itself.
 
     - "difference": the mean of first - second, with its interval, and "p": the paired t test's.
@@ -82,8 +94,9 @@ def paired_comparison(first: xr.DataArray, second: xr.DataArray, confidence: flo
       the sign test's. Here NaN counts as higher than any number, so that these two hold for
       `run.epochs_to_learn`, where the mean is NaN if any are censored.
     """
+    first, second = by_subject(first), by_subject(second)
     if set(first["subject"].values) != set(second["subject"].values):
-        raise ValueError("A paired comparison needs the same subjects in both conditions.")
+        raise InputError("A paired comparison needs the same subjects in both conditions.")
     first, second = first.astype(float), second.astype(float)
     difference, n = first - second, first.sizes["subject"]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -99,6 +112,25 @@ def paired_comparison(first: xr.DataArray, second: xr.DataArray, confidence: flo
             "p_sign": (2 * one_sided).clip(max=1),
         }
     )
+
+
+def by_subject(values: Any) -> xr.DataArray:
+    """Numbers or flags with a dimension "subject"."""
+    if not isinstance(values, xr.DataArray | xr.Dataset):
+        listed = np.asarray(unmasked(values))
+        if listed.ndim != 1 or not listed.size:
+            raise InputError(
+                'Give a list with one value for each subject, or an xarray with a dimension "subject", '
+                f"such as run.epochs; got a {type(values).__name__} shaped {listed.shape}."
+            )
+        values = xr.DataArray(listed, dims="subject")
+    if "subject" not in values.dims:
+        raise InputError(f'These values need a dimension "subject", and have {tuple(values.dims)}.')
+    if isinstance(values, xr.DataArray) and values.dtype.kind not in "biuf":
+        raise InputError(
+            'These values are not numbers. Turn text into flags, as in run.status == "converged".'
+        )
+    return values
 
 
 def _standard_error(values: xr.DataArray) -> xr.DataArray:

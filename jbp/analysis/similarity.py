@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import distance
 
-from jbp.settings import check_name
+from jbp.errors import InputError
+from jbp.settings import check_name, unmasked
 
 PAIR = ["pattern", "other"]
 
@@ -17,8 +18,9 @@ def dissimilarities(activations: xr.DataArray, metric: str = "euclidean") -> xr.
 
     "correlation" is 1 - r, and "cosine" is 1 - the cosine.
     """
+    check_dims(activations, ["pattern", "unit"], 'run.activations("hidden")')
     if "row" in activations.coords:
-        raise ValueError("Each subject has its own patterns here. Present the same patterns to all of them.")
+        raise InputError("Each subject has its own patterns here. Present the same patterns to all of them.")
     rows = activations.transpose(..., "pattern", "unit")
     *lead, count, _ = rows.shape
     matrices = np.empty((*lead, count, count), np.result_type(rows.dtype, np.float32))
@@ -42,11 +44,16 @@ def compare_dissimilarities(
     from scipy.stats import rankdata
 
     check_name("method", method, ["spearman", "pearson", "cosine"])
+    check_matrix(first)
     if not isinstance(second, xr.DataArray):
-        second = xr.DataArray(np.asarray(second, float), {dim: first[dim].values for dim in PAIR}, PAIR)
+        if np.shape(second) != (shape := (first.sizes["pattern"],) * 2):
+            raise InputError(f"The second matrix must be shaped {shape}, like the first.")
+        second = xr.DataArray(
+            np.asarray(unmasked(second), float), {dim: first[dim].values for dim in PAIR}, PAIR
+        )
     elif not np.array_equal(first["pattern"], second["pattern"]):
         if sorted(first["pattern"].values) != sorted(second["pattern"].values):
-            raise ValueError("The two matrices must be of the same patterns.")
+            raise InputError("The two matrices must be of the same patterns.")
         second = second.sel({dim: first[dim].values for dim in PAIR})
 
     def unit_vector(matrix: xr.DataArray) -> xr.DataArray:
@@ -65,15 +72,16 @@ def separation(
 
     With `within`, only pairs that share that coarser label count: trees against herbs, within plants.
     """
+    check_matrix(matrix)
 
     def same(labels: Sequence[Any]) -> np.ndarray:
         if len(labels) != matrix.sizes["pattern"]:
-            raise ValueError(f"Give one label for each of the {matrix.sizes['pattern']} patterns.")
+            raise InputError(f"Give one label for each of the {matrix.sizes['pattern']} patterns.")
         return np.asarray(labels)[:, None] == np.asarray(labels)
 
     counted = (~same(groups) & (True if within is None else same(within)))[np.triu_indices(len(groups), 1)]
     if not counted.any():
-        raise ValueError("No two patterns are in different groups.")
+        raise InputError("No two patterns are in different groups.")
     return _pairs(matrix).isel(pair=counted).mean("pair", skipna=False).rename("separation")
 
 
@@ -110,8 +118,18 @@ def for_rsatoolbox(matrix: xr.DataArray) -> dict[str, Any]:
     }
 
 
+def check_dims(values: object, dims: Sequence[str], example: str) -> None:
+    if not isinstance(values, xr.DataArray) or not set(dims) <= set(values.dims):
+        raise InputError(f"Give an xarray with the dimensions {' and '.join(dims)}, such as {example}.")
+
+
+def check_matrix(matrix: object) -> None:
+    check_dims(matrix, PAIR, "analysis.dissimilarities(activations)")
+
+
 def _pairs(matrix: xr.DataArray) -> xr.DataArray:
     """The entries above the diagonal, row by row, along a last dimension "pair"."""
+    check_matrix(matrix)
     upper = np.triu_indices(matrix.sizes["pattern"], 1)
     return xr.apply_ufunc(
         lambda m: m[..., *upper], matrix, input_core_dims=[PAIR], output_core_dims=[["pair"]]

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from jbp.analysis.similarity import PAIR
+from jbp.analysis.similarity import PAIR, check_dims, check_matrix
 from jbp.settings import check_count
 
 
@@ -12,6 +12,7 @@ def mds(matrix: xr.DataArray, components: int = 2, *, metric: bool = True) -> xr
 
     Metric scaling is Torgerson's. Non-metric scaling starts from it and keeps only the rank order.
     """
+    check_matrix(matrix)
     check_count("components", components, most=matrix.sizes["pattern"])
 
     def points(distances: np.ndarray) -> np.ndarray:
@@ -42,6 +43,7 @@ def pca_trajectories(activations: xr.DataArray, components: int = 2) -> xr.DataA
     With an "epoch" dimension, the components are those of the last epoch, and each epoch is centred on its
     own mean, so that a path shows a pattern moving away from the others. With "time", all steps are pooled.
     """
+    check_dims(activations, ["pattern", "unit"], 'run.activations("hidden")')
     check_count("components", components, most=activations.sizes["unit"])
     samples = [dim for dim in ("pattern", "time") if dim in activations.dims]
     centred = activations.astype(float) - activations.mean(samples)

@@ -1,15 +1,25 @@
 """Summaries over subjects, with intervals. A subject that never learned is censored, not dropped."""
 
+from typing import Protocol
+
 import numpy as np
 import xarray as xr
 
 from jbp.analysis.intervals import median_interval, share_interval, wilson_interval
+from jbp.errors import InputError
 
 STATUSES = ["converged", "limit", "diverged"]
 
 
-def summarise(outcomes: xr.Dataset, confidence: float = 0.95) -> xr.Dataset:
-    """From `run.outcomes`, for each cell of a sweep:
+class HasOutcomes(Protocol):
+    """A run, which this package cannot import."""
+
+    @property
+    def outcomes(self) -> xr.Dataset: ...
+
+
+def summarise(outcomes: HasOutcomes | xr.Dataset, confidence: float = 0.95) -> xr.Dataset:
+    """From a run or its `outcomes`, for each cell of a sweep:
 
     - "subjects": the count with each status.
     - "converged": the share that met a criterion, with Wilson's interval.
@@ -17,6 +27,7 @@ def summarise(outcomes: xr.Dataset, confidence: float = 0.95) -> xr.Dataset:
       bound that lies beyond the limit is infinite.
     - "median_error": of the last epoch. Diverged subjects rank last.
     """
+    outcomes = _outcomes_of(outcomes)
     converged = outcomes["status"] == "converged"
     counts = (outcomes["status"] == xr.DataArray(STATUSES, {"status": STATUSES})).sum("subject")
     return xr.Dataset(
@@ -29,12 +40,13 @@ def summarise(outcomes: xr.Dataset, confidence: float = 0.95) -> xr.Dataset:
     )
 
 
-def survival(outcomes: xr.Dataset, confidence: float = 0.95) -> xr.DataArray:
-    """From `run.outcomes`: the share of subjects yet to converge, at epoch 0 and wherever it falls.
+def survival(outcomes: HasOutcomes | xr.Dataset, confidence: float = 0.95) -> xr.DataArray:
+    """From a run or its `outcomes`: the share of subjects yet to converge, at epoch 0 and wherever it falls.
 
     All who never converge are censored together, at the end, so this is the Kaplan-Meier curve. The diverged
     stay among those yet to converge. The interval at each epoch is Wilson's.
     """
+    outcomes = _outcomes_of(outcomes)
     learned = outcomes["epochs"].where(outcomes["status"] == "converged", np.inf).transpose(..., "subject")
     epochs = np.unique(np.r_[0, outcomes["epochs"].values.ravel()])
     n, ranked = learned.sizes["subject"], np.sort(learned.values)
@@ -62,3 +74,10 @@ def describe(summary: xr.Dataset, had_criterion: bool) -> str:
 def format_interval(interval: xr.DataArray, form: str = ".5g") -> str:
     estimate, low, high = ("not reached" if np.isinf(x) else format(x, form) for x in interval.values)
     return f"{estimate} (95% interval {low} to {high})" if np.isfinite(interval.values[1]) else estimate
+
+
+def _outcomes_of(given: HasOutcomes | xr.Dataset) -> xr.Dataset:
+    outcomes = getattr(given, "outcomes", given)
+    if not isinstance(outcomes, xr.Dataset) or "status" not in outcomes or "epochs" not in outcomes:
+        raise InputError("Give a run, or run.outcomes, which holds each subject's status and epochs.")
+    return outcomes

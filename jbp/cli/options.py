@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from jbp.errors import InputError
+
 Subjects = Annotated[int, Option(min=1, help="How many networks to train, each from its own random start.")]
 Seed = Annotated[int, Option(min=0, help="Fixes every random draw.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write figures and tables to this folder.")]
@@ -22,6 +24,6 @@ ReportOut = Annotated[
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None

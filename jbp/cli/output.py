@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jbp.errors import InputError
+
 RUN_FILE, PAGE, SUMMARY = "run.nc", "report.html", "summary.json"
 TRAIN_FILES = (
     RUN_FILE, PAGE, SUMMARY, "subjects.csv", "learning_curves.csv", "confusion.csv", "learning_curves.png",
@@ -26,9 +28,9 @@ def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> 
         return
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"--out needs a folder that you can write to, and {nearest} is not one.")
+        raise InputError(f"--out needs a folder that you can write to, and {nearest} is not one.")
     if not overwrite and (earlier := [path for pattern in files for path in folder.glob(pattern)]):
-        raise ValueError(
+        raise InputError(
             f"{folder} already holds {earlier[0].name}. Choose another folder, or pass --overwrite."
         )
 
@@ -36,9 +38,9 @@ def check_folder(folder: Path | None, files: Iterable[str], overwrite: bool) -> 
 def check_training(folder: Path | None, overwrite: bool, checkpoint: Path | None, resume: bool) -> None:
     """The checkpoint may be the folder's own run, which --resume then gives leave to replace."""
     if resume and (checkpoint is None or not checkpoint.is_file()):
-        raise ValueError("--resume needs --checkpoint to name the file that an earlier command saved.")
+        raise InputError("--resume needs --checkpoint to name the file that an earlier command saved.")
     if checkpoint and checkpoint.exists() and not resume:
-        raise ValueError(f"{checkpoint} exists. Pass --resume to go on from it, or choose another name.")
+        raise InputError(f"{checkpoint} exists. Pass --resume to go on from it, or choose another name.")
     shared = folder and checkpoint and checkpoint.resolve() == (folder / RUN_FILE).resolve()
     check_folder(folder, [name for name in TRAIN_FILES if name != RUN_FILE or not shared], overwrite)
 

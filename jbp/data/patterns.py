@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jbp.settings import check_count, check_name
+from jbp.errors import InputError
+from jbp.settings import check_count, check_name, unmasked
 
 Columns = np.ndarray | dict[str, np.ndarray]
 MAX_SUBJECTS = 10**8
@@ -21,7 +22,7 @@ class Patterns:
     Args:
         inputs: a (pattern, unit) array, or a mapping from layer names to such arrays. An array shaped
             (subject, pattern, unit) gives each subject its own patterns; a flat one is a single unit.
-        targets: the same for the output layers. NaN means "don't care".
+        targets: the same for the output layers. NaN, or a masked value, means "don't care".
         weights: a factor on each pattern's error, shaped (pattern,) or (subject, pattern).
         frequencies: shaped likewise. An epoch then draws as many patterns as there are, with replacement
             and in proportion to these. To scale the error by frequency instead, pass them as `weights`.
@@ -85,7 +86,7 @@ class Patterns:
     def __getitem__(self, index: Any) -> Self:
         """The same choice of patterns for every subject: by position, slice, mask or name."""
         if self.rows is not None:
-            raise ValueError("These patterns differ between subjects, so choose from them before splitting.")
+            raise InputError("These patterns differ between subjects, so choose from them before splitting.")
         if np.asarray(index).dtype.kind == "U":
             known = {str(name): n for n, name in enumerate(() if self.names is None else self.names)}
             for name in (wanted := np.atleast_1d(index).tolist()):
@@ -102,7 +103,7 @@ class Patterns:
         Lists may differ in length. They belong to subjects 0, 1, 2, ... unless `subjects` says otherwise.
         """
         if self.rows is not None:
-            raise ValueError("These patterns are already divided among subjects.")
+            raise InputError("These patterns are already divided among subjects.")
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
             table, lengths = rows.copy(), np.full(len(rows), rows.shape[1])
         else:
@@ -110,9 +111,9 @@ class Patterns:
             lengths = np.array([len(own) for own in lists], int)
             table = np.concatenate(lists) if lists else lengths
         if not lengths.size or not lengths.all():
-            raise ValueError("Every subject needs at least one pattern.")
+            raise InputError("Every subject needs at least one pattern.")
         if table.dtype.kind not in "iu" or table.min() < 0 or table.max() >= len(self):
-            raise ValueError(f"A subject's rows must be whole numbers from 0 to {len(self) - 1}.")
+            raise InputError(f"A subject's rows must be whole numbers from 0 to {len(self) - 1}.")
         padded = np.full((len(lengths), lengths.max()), -1, np.int32)
         padded[np.arange(lengths.max()) < lengths[:, None]] = table.ravel()
         return self.with_rows(padded, subject_numbers(len(padded) if subjects is None else subjects))
@@ -120,7 +121,7 @@ class Patterns:
     def with_rows(self, rows: np.ndarray, subjects: np.ndarray) -> Self:
         """`per_subject` for rows that are already padded and known to be in range."""
         if len(rows) != len(subjects):
-            raise ValueError(f"There are rows for {len(rows)} subjects, but {len(subjects)} subjects.")
+            raise InputError(f"There are rows for {len(rows)} subjects, but {len(subjects)} subjects.")
         self.places(subjects)
         divided = copy.copy(self)
         divided.rows, divided.subjects = rows, subjects
@@ -131,7 +132,7 @@ class Patterns:
         if self.subjects is None:
             return np.zeros(len(subjects), int)
         if len(missing := np.setdiff1d(subjects, self.subjects)):
-            raise ValueError(
+            raise InputError(
                 f"The patterns belong to {len(self.subjects):,} subjects, and {missing[0]} is not one."
             )
         order = np.argsort(self.subjects)
@@ -155,18 +156,19 @@ class Patterns:
         if not isinstance(given, Mapping):
             return self._array(role, given)
         if not given:
-            raise ValueError(f"The {role} are empty.")
+            raise InputError(f"The {role} are empty.")
         return {name: self._array(f"{role} of layer {name!r}", values) for name, values in given.items()}
 
     def _array(self, role: str, given: Any) -> np.ndarray:
         array = as_numbers(role, given)
         if not 0 <= array.ndim - len(self.axes) <= 2 or not array.size:
             shape = ", ".join(("pattern", *self.axes))
-            raise ValueError(f"The {role} must be shaped ({shape}) and not be empty; got {array.shape}.")
+            raise InputError(f"The {role} must be shaped ({shape}) and not be empty; got {array.shape}.")
         array = array[..., None] if array.ndim == len(self.axes) else array
         wrong = np.isinf(array) | self._missing(array) if role.startswith("inputs") else np.isinf(array)
         if wrong.any():
-            raise ValueError(f"The {role} hold {self.first(array, wrong)}.")
+            hint = " An input cannot be missing or masked." if np.isnan(array[wrong][0]) else ""
+            raise InputError(f"The {role} hold {self.first(array, wrong)}.{hint}")
         return array
 
     def _missing(self, inputs: np.ndarray) -> np.ndarray:
@@ -179,7 +181,7 @@ def subject_numbers(subjects: int | Iterable[int]) -> np.ndarray:
         return np.arange(check_count("subjects", subjects, most=MAX_SUBJECTS))
     numbers = np.array(subjects if isinstance(subjects, np.ndarray) else list(subjects))
     if numbers.ndim != 1 or numbers.dtype.kind not in "iu" or len(np.unique(numbers)) < len(numbers):
-        raise ValueError("subjects must be a count, or a list of subject numbers with no repeats.")
+        raise InputError("subjects must be a count, or a list of subject numbers with no repeats.")
     check_count("A subject's number", int(numbers.min()), least=0)
     check_count("A subject's number", int(numbers.max()), least=0)
     return numbers.astype(int)
@@ -187,11 +189,12 @@ def subject_numbers(subjects: int | Iterable[int]) -> np.ndarray:
 
 def as_numbers(role: str, given: Any) -> np.ndarray:
     """A read-only copy, so that later changes to the caller's array cannot reach a run."""
+    given = unmasked(given)
     try:
         array = np.array(given, np.float32 if getattr(given, "dtype", None) == np.float32 else float)
     except (TypeError, ValueError) as cause:
         hint = " For several layers, pass a dictionary by name." * (role in COLUMNS)
-        raise ValueError(f"The {role} must be numbers, in rows of equal length ({cause}).{hint}") from None
+        raise InputError(f"The {role} must be numbers, in rows of equal length ({cause}).{hint}") from None
     array.flags.writeable = False
     return array
 
@@ -199,12 +202,12 @@ def as_numbers(role: str, given: Any) -> np.ndarray:
 def _for_each_pattern(role: str, given: ArrayLike) -> np.ndarray:
     values = as_numbers(role, given)
     if values.ndim not in (1, 2) or not np.all((values >= 0) & np.isfinite(values)):
-        raise ValueError(f"The {role} must be one finite number, 0 or more, for each pattern.")
+        raise InputError(f"The {role} must be one finite number, 0 or more, for each pattern.")
     return values
 
 
 def _agree(what: str, counts: list[tuple[str, int]]) -> int:
     if len({count for _, count in counts}) > 1:
         listed = ", ".join(f"{count} in the {role}" for role, count in counts)
-        raise ValueError(f"The numbers of {what} differ: {listed}.")
+        raise InputError(f"The numbers of {what} differ: {listed}.")
     return counts[0][1]

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jbp.data.patterns import EXTRAS, Patterns, as_numbers
+from jbp.errors import InputError
 from jbp.settings import check_count
 
 
@@ -24,26 +25,26 @@ class Sequences(Patterns):
         listed = {tuple(map(len, x)) for part in (inputs, targets) for x in _by_layer(part) if _is_list(x)}
         if len(listed) > 1 and len({len(lengths) for lengths in listed}) == 1:
             n = int(np.ptp(list(listed), axis=0).argmax())
-            raise ValueError(
+            raise InputError(
                 f"Sequence {n} has inputs and targets of different lengths. Use NaN for no target."
             )
         super().__init__(inputs, targets, **options)
         columns = jax.tree.leaves((self.inputs, self.targets))
         if len({array.shape[-2] for array in columns}) > 1:
-            raise ValueError(
+            raise InputError(
                 f"The inputs and targets differ in their time steps: {[a.shape for a in columns]}."
             )
         ended = self.ended
         if any((np.isnan(x[..., 0]) != ended).any() for x in jax.tree.leaves(self.inputs)):
-            raise ValueError("A sequence must be equally long in every input layer.")
+            raise InputError("A sequence must be equally long in every input layer.")
         if any((ended[..., None] & ~np.isnan(d)).any() for d in jax.tree.leaves(self.targets)):
-            raise ValueError("There are targets after the end of a sequence's inputs.")
+            raise InputError("There are targets after the end of a sequence's inputs.")
 
     @classmethod
     def held(cls, patterns: Patterns, steps: int, *, scored: int = 1) -> Self:
         """For a network that settles: static inputs held for `steps`, targets in the last `scored`."""
         if isinstance(patterns, Sequences):
-            raise ValueError("These are sequences already.")
+            raise InputError("These are sequences already.")
         early = np.arange(check_count("steps", steps)) < steps - check_count("scored", scored, most=steps)
         inputs = jax.tree.map(lambda x: np.repeat(x[..., None, :], steps, axis=-2), patterns.inputs)
         targets = jax.tree.map(lambda d: np.where(early[:, None], np.nan, d[..., None, :]), patterns.targets)

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from jbp.data.patterns import Patterns, subject_numbers
+from jbp.errors import InputError
 from jbp.seeds import Stream, random_bits
-from jbp.settings import check_count, checked
+from jbp.settings import check_count, checked, unmasked
 
 MAX_ROWS = 10**9  # subjects × patterns; the rows take 4 bytes each
 BLOCK = 2**20  # rows drawn at a time
@@ -36,7 +38,7 @@ def holdout(
     def evenly_spaced(places: np.ndarray, count: np.ndarray, start: np.ndarray, _: np.ndarray) -> np.ndarray:
         wanted = np.rint(share * count).astype(int)
         if (wanted == 0).any() or (wanted == count).any():
-            raise ValueError(
+            raise InputError(
                 f"Holding out {share:g} of {count.min()} {_things(groups)} leaves one side with none."
             )
         return (start + places * wanted) % count < wanted
@@ -62,7 +64,7 @@ def folds(
 
     def dealt(places: np.ndarray, length: np.ndarray, start: np.ndarray, subject: np.ndarray) -> np.ndarray:
         if length.min() < count:
-            raise ValueError(f"{count} folds need at least {count} {_things(groups)}, not {length.min()}.")
+            raise InputError(f"{count} folds need at least {count} {_things(groups)}, not {length.min()}.")
         return (start + places) % count == subject % count
 
     return _divided(patterns, subject_numbers(subjects), seed, classes, groups, dealt, sharing=count)
@@ -79,12 +81,12 @@ def _divided(
 ) -> tuple[Patterns, Patterns]:
     """Each run of `sharing` subjects has the same shuffle."""
     if not isinstance(patterns, Patterns):
-        raise ValueError(
+        raise InputError(
             f"Only a jbp.Patterns(inputs, targets) can be split; got a {type(patterns).__name__}."
         )
     width = len(patterns)
     if len(subjects) * width > MAX_ROWS:
-        raise ValueError(
+        raise InputError(
             f"Splitting {width:,} patterns for {len(subjects):,} subjects needs fewer of either."
         )
     labels = np.zeros(width, int) if classes is None else _numbered("classes", classes, width)
@@ -138,8 +140,10 @@ def _chosen_by_group(
 
 def _numbered(role: str, given: ArrayLike, width: int) -> np.ndarray:
     if np.shape(given) != (width,):
-        raise ValueError(f"{role} must hold one label for each of the {width} patterns.")
-    return np.unique(given, return_inverse=True)[1]
+        raise InputError(f"{role} must hold one label for each of the {width} patterns.")
+    if (missing := pd.isna(np.asarray(unmasked(given)))).any():
+        raise InputError(f"{role} has no label for pattern {missing.argmax()}: it is missing or masked.")
+    return np.unique(np.asarray(given), return_inverse=True)[1]
 
 
 def _group_labels(labels: np.ndarray, group: np.ndarray) -> np.ndarray:

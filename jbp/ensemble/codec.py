@@ -14,6 +14,7 @@ from jbp.data.patterns import COLUMNS, EXTRAS, Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.recording import Record
+from jbp.errors import InputError
 from jbp.learning.penalties import Elimination
 from jbp.learning.rule import Fixed, Rule
 from jbp.learning.rules import RULES, optimiser
@@ -46,7 +47,7 @@ class Absent(Unit, Loss):
     arrays: str | None = None  # a checksum of each array or list of numbers
 
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
-        raise ValueError(
+        raise InputError(
             f"This run uses {self.name}, which is code, and code is never saved. "
             f"Pass it again: jbp.load(path, {self.argument}=...)."
         )

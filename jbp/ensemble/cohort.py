@@ -12,6 +12,7 @@ from jbp.ensemble.examples import Divided, divide
 from jbp.ensemble.history import Block, dense
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.state import Status, Subject, Traits
+from jbp.errors import InputError
 from jbp.hardware.tiles import take
 
 
@@ -95,7 +96,7 @@ def check_memory(protocol: Protocol, design: Design, epochs: int, float64: bool)
 def check_fits(numbers: int, float64: bool, remedy: str) -> None:
     needed, memory = numbers * (8 if float64 else 4), psutil.virtual_memory().total
     if needed > memory:
-        raise ValueError(
+        raise InputError(
             f"The results would need {needed / 1e9:,.0f} GB, and this machine has {memory / 1e9:,.0f} GB. "
             f"Lower {remedy}."
         )

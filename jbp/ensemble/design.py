@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jbp.errors import InputError
 from jbp.settings import Sweep, check_label
 
 RESERVED = {
@@ -61,17 +62,17 @@ class Design:
             subjects = subjects.index[subjects]  # they may be in another order
         given = np.atleast_1d(subjects)
         if given.dtype != bool and len(np.unique(given)) < given.size:
-            raise ValueError("A subject's number is repeated. Flags must be True and False, not 1 and 0.")
+            raise InputError("A subject's number is repeated. Flags must be True and False, not 1 and 0.")
         if given.dtype == bool and given.shape != self.subjects.shape:
-            raise ValueError(
+            raise InputError(
                 f"Give one flag for each of the {len(self.subjects):,} subjects, not {given.shape}. "
                 "In a sweep, first choose a cell, or combine them with .all(...)."
             )
         if given.dtype != bool and len(unknown := np.setdiff1d(given, self.subjects)):
-            raise ValueError(f"The run has no subject {unknown[0]}.")
+            raise InputError(f"The run has no subject {unknown[0]}.")
         flags = given if given.dtype == bool else np.isin(self.subjects, given)
         if not flags.any():
-            raise ValueError("No subject is chosen.")
+            raise InputError("No subject is chosen.")
         return flags
 
     def by_cell(self, settings: Any) -> Any:
@@ -93,7 +94,7 @@ class Design:
             name = str(sweep.name)
             check_label("A Sweep", name, RESERVED)
             if len(sweeps.setdefault(name, sweep.values)) != len(sweep.values):
-                raise ValueError(
+                raise InputError(
                     f"The sweeps named {name!r} move together, so they need equally many values."
                 )
         return Design(sweeps, self.subjects)
@@ -102,7 +103,7 @@ class Design:
         """`widened`, for a later phase or test: a new sweep must not pass for an older dimension."""
         for sweep in set(_sweeps(settings)) - set(_sweeps(inherited)):
             if self.sweeps.get(str(sweep.name), sweep.values) != sweep.values:
-                raise ValueError(
+                raise InputError(
                     f"The run already has a dimension {sweep.name!r}, with other values. "
                     'Give the new sweep a name of its own: Sweep(values, name="...").'
                 )

@@ -17,6 +17,7 @@ from jbp.ensemble.cohort import Cohort
 from jbp.ensemble.likeness import check_alike, facts, settings
 from jbp.ensemble.progress import progress_bar
 from jbp.ensemble.rounds import rounds
+from jbp.errors import InputError
 from jbp.hardware.hosts import Hosts
 from jbp.settings import checked
 
@@ -26,7 +27,7 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str], seconds: float = 60) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise ValueError(f'A checkpoint is the name of a file, such as "run.nc"; got {path!r}.')
+            raise InputError(f'A checkpoint is the name of a file, such as "run.nc"; got {path!r}.')
         self.path, self.seconds = Path(path).absolute(), checked("seconds", seconds, sweep=False)
 
 
@@ -92,7 +93,7 @@ def _save(cohort: Cohort, path: Path, first: bool) -> None:
     """A bad path is refused before any work is done. After that, a failed write must not cost the work."""
     try:
         storage.save(cohort, path)
-    except (OSError, ValueError) as cause:
+    except (OSError, InputError) as cause:
         if first:
             raise
         warnings.warn(f"The checkpoint was not written, and training goes on: {cause}", stacklevel=6)

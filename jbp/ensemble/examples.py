@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
+from jbp.errors import InputError
 from jbp.learning.step import Batch
 from jbp.network.graph import Network
 from jbp.network.layers import by_layer
@@ -93,7 +94,14 @@ def weight_noise(
 def columns(network: Network, patterns: Patterns) -> dict[str, np.ndarray]:
     """The inputs and any targets, by layer."""
     if network.recurrent and not isinstance(patterns, Sequences):
-        raise ValueError("A recurrent network needs jbp.Sequences; Sequences.held makes them from patterns.")
+        raise InputError("A recurrent network needs jbp.Sequences; Sequences.held makes them from patterns.")
+    wanted = sum(layer.size for layer in network.inputs)
+    if isinstance(patterns, Sequences) and patterns.input_count == 1 < wanted:
+        raise InputError(
+            f"Sequences for this network are shaped (sequence, time, {wanted} units), and these have one "
+            "number at each step. To hold each row of a table for some steps, use "
+            "jbp.Sequences.held(jbp.Patterns(rows), steps)."
+        )
     targets = {} if patterns.targets is None else by_layer(network.outputs, patterns.targets)
     return by_layer(network.inputs, patterns.inputs) | targets
 
@@ -135,21 +143,21 @@ def divide(
 
 def check_targets(network: Network, patterns: Patterns) -> None:
     if patterns.targets is None:
-        raise ValueError("These patterns have no targets.")
+        raise InputError("These patterns have no targets.")
     targets = by_layer(network.outputs, patterns.targets)
     if all(np.isnan(d).all() for d in targets.values()):
-        raise ValueError("Every target is NaN, which means don't-care, so there is no error to measure.")
+        raise InputError("Every target is NaN, which means don't-care, so there is no error to measure.")
     for layer in network.outputs:
         d, (low, high) = targets[layer.name], layer.unit.range
         if (outside := (d < low) | (d > high)).any():
-            raise ValueError(
+            raise InputError(
                 f"The targets hold {patterns.first(d, outside)}, but the {type(layer.unit).__name__} units "
                 f"of layer {layer.name!r} give outputs from {low:g} to {high:g}. Rescale or change units."
             )
         if isinstance(layer.unit, Softmax) and isinstance(layer.loss, CrossEntropy):
             total = d.sum(-1, keepdims=True)
             if (wrong := abs(total - 1) > 0.02).any():  # room for shares rounded to two decimals
-                raise ValueError(
+                raise InputError(
                     f"A pattern's targets for the softmax layer {layer.name!r} must add up to 1, but they "
                     f"come to {patterns.first(total, wrong).removesuffix(', unit 0')}."
                 )
@@ -159,7 +167,7 @@ def _in_precision(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         array = np.asarray(array, jnp.result_type(float))
     if np.isinf(array).any():
-        raise ValueError("The patterns hold numbers too large for float32. Scale them down.")
+        raise InputError("The patterns hold numbers too large for float32. Scale them down.")
     return array
 
 
@@ -169,7 +177,7 @@ def _thresholds(frequencies: np.ndarray, subjects: np.ndarray, rows: np.ndarray 
         frequencies = np.take_along_axis(np.atleast_2d(frequencies), rows, axis=1) * (rows >= 0)
     totals = np.cumsum(frequencies, axis=-1, dtype=float)
     if not totals[..., -1].all():
-        raise ValueError("Every subject needs a pattern whose frequency is above 0.")
+        raise InputError("Every subject needs a pattern whose frequency is above 0.")
     return np.rint(totals / totals[..., -1:] * (2**31 - 1)).astype(np.int32)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from jbp.ensemble import codec
 from jbp.ensemble.cohort import Cohort
+from jbp.errors import InputError
 
 Facts = dict[str, Any]  # plain values, by names such as "rule.rate"
 
@@ -41,7 +42,7 @@ def check_alike(named: Mapping[str, Facts], complaint: str) -> None:
     for other, found in others:
         for name in usual | found:
             if (one := usual.get(name, "absent")) != (another := found.get(name, "absent")):
-                raise ValueError(f"{complaint}: {name} is {one} in {first}, but {another} in {other}.")
+                raise InputError(f"{complaint}: {name} is {one} in {first}, but {another} in {other}.")
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:

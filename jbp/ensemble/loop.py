@@ -12,6 +12,7 @@ from jaxtyping import Array
 from jbp.ensemble.epoch import Structure, run_epoch
 from jbp.ensemble.examples import Scaling, joined
 from jbp.ensemble.state import Sets, Status, Subject, Traits
+from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.learning.step import Learner
 from jbp.network.backprop import Params
@@ -76,7 +77,7 @@ def _begin(_: None, own: tuple[Rule, Traits, Subject]) -> Subject:
     params, kept = subject.learner
     fresh, structure = jax.tree.flatten(initial_state(rule, params))
     if [(x.shape, x.dtype) for x in kept] != [(x.shape, x.dtype) for x in fresh]:
-        raise ValueError(
+        raise InputError(
             f"The saved state does not fit {rule.name}, in this version of optax. "
             "Go on with run.then(rule=...), which starts the rule afresh."
         )

@@ -16,6 +16,7 @@ from jbp.ensemble.history import history_of
 from jbp.ensemble.likeness import Facts, check_alike, facts, settings
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.run import PathLike, Run, load
+from jbp.errors import InputError
 
 
 def merge(runs: Iterable[Run | PathLike]) -> Run:
@@ -48,7 +49,7 @@ def merge(runs: Iterable[Run | PathLike]) -> Run:
 def _cohorts(runs: Iterable[Run | PathLike]) -> dict[str, Cohort]:
     """By the names that errors give them."""
     if isinstance(runs, str) or not isinstance(runs, Iterable) or not (runs := list(runs)):
-        raise ValueError("merge needs a list of runs, or of the files that hold them, and at least one.")
+        raise InputError("merge needs a list of runs, or of the files that hold them, and at least one.")
     named = {}
     for n, run in enumerate(runs, start=1):
         if isinstance(run, Run):
@@ -56,7 +57,7 @@ def _cohorts(runs: Iterable[Run | PathLike]) -> dict[str, Cohort]:
         elif isinstance(run, str | os.PathLike):
             named[f"run {n} ({run})"] = load(run)._cohort
         else:
-            raise ValueError(f"merge takes runs or the names of their files; got a {type(run).__name__}.")
+            raise InputError(f"merge takes runs or the names of their files; got a {type(run).__name__}.")
     return named
 
 
@@ -64,7 +65,7 @@ def _check_apart(named: Mapping[str, Cohort]) -> None:
     numbers, counts = np.unique(np.hstack([c.design.subjects for c in named.values()]), return_counts=True)
     if len(repeated := numbers[counts > 1]):
         one, another, *_ = (name for name, part in named.items() if repeated[0] in part.design.subjects)
-        raise ValueError(
+        raise InputError(
             f"These runs cannot be merged: their subjects overlap. Subject {repeated[0]} is in {one} and in "
             f"{another}. Give each run its own, as in subjects=range(100, 200)."
         )
@@ -103,7 +104,7 @@ def _all_rows(name: str, parts: Sequence[Any]) -> Patterns:
     for part, place in zip(parts, places, strict=True):
         own = np.pad(part.rows, [(0, 0), (0, rows.shape[1] - part.rows.shape[1])], constant_values=-1)
         if (differs := (rows[place] != own).any(1)).any():
-            raise ValueError(
+            raise InputError(
                 f"These runs cannot be merged: they split {name} differently, "
                 f"as for subject {part.subjects[differs.argmax()]}."
             )

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jbp.data.patterns import as_numbers
 from jbp.ensemble.codec import outline
 from jbp.ensemble.cohort import Cohort, check_memory
 from jbp.ensemble.design import Design
@@ -16,6 +17,7 @@ from jbp.ensemble.loop import initial_state
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.scaling import fit_scaling
 from jbp.ensemble.state import Best, Status, Subject, Traits
+from jbp.errors import InputError
 from jbp.hardware.tiles import take
 from jbp.learning.step import Learner
 from jbp.learning.stopping import keeps_best
@@ -23,7 +25,7 @@ from jbp.network.graph import Network
 from jbp.network.layers import Projection
 from jbp.network.weights import Start, draw_weights, draw_wiring
 from jbp.seeds import Stream, keys
-from jbp.settings import check_name
+from jbp.settings import check_float32, check_name
 
 Arrays = dict[str, Any]
 
@@ -105,17 +107,17 @@ def _beginners(
 def _check_growth(before: Network, network: Network) -> None:
     """A later network must hold the earlier one, or trained weights would be lost or would change meaning."""
     if network.swept_sizes != before.swept_sizes:
-        raise ValueError("A layer's size can be swept only from the first phase on, and in the same way.")
+        raise InputError("A layer's size can be swept only from the first phase on, and in the same way.")
     later = {p.name: p for p in network.projections}
     for old in before.projections:
         if (new := later.get(old.name)) is None:
-            raise ValueError(f"The new network has no projection {old.name}. To cut it, use run.lesion.")
+            raise InputError(f"The new network has no projection {old.name}. To cut it, use run.lesion.")
         if not _extends(new, old):
-            raise ValueError(f"The projection {old.name} can grow, but not change its kind, mask or density.")
+            raise InputError(f"The projection {old.name} can grow, but not change its kind, mask or density.")
     for layer in before.layers:
         names, now = layer.unit_names, network[layer.name].unit_names
         if names and now and names != now[: len(names)]:
-            raise ValueError(f"New units go at the end of layer {layer.name!r}, after {list(names)}.")
+            raise InputError(f"New units go at the end of layer {layer.name!r}, after {list(names)}.")
 
 
 def _extends(new: Projection, old: Projection) -> bool:
@@ -151,7 +153,7 @@ def _grown(name: str, old: np.ndarray | None, new: np.ndarray) -> np.ndarray:
     """`new`, with `old` in its leading corner."""
     if old is not None:
         if old.ndim != new.ndim or np.greater(old.shape, new.shape).any():
-            raise ValueError(
+            raise InputError(
                 f"{name!r} can grow but not shrink or change form: {old.shape[1:]} to {new.shape[1:]}."
             )
         new[tuple(map(slice, old.shape))] = old
@@ -160,16 +162,17 @@ def _grown(name: str, old: np.ndarray | None, new: np.ndarray) -> np.ndarray:
 
 def _checked_weights(network: Network, subjects: int, given: Mapping[str, ArrayLike]) -> Arrays:
     if not isinstance(given, Mapping):
-        raise ValueError(f"weights must map names, from {list(network.shapes)}, to arrays.")
-    weights = {name: np.asarray(values, float) for name, values in given.items()}
+        raise InputError(f"weights must map names, from {list(network.shapes)}, to arrays.")
+    weights = {name: as_numbers(f"weights {name!r}", values) for name, values in given.items()}
     for name, values in weights.items():
         check_name("array of weights", name, network.shapes)
         shape = network.shapes[name]
         if values.shape not in (shape, (subjects, *shape)):
-            raise ValueError(
+            raise InputError(
                 f"The weights {name!r} must be shaped {shape}, with a row for each receiving unit, or "
                 f"{(subjects, *shape)} to give each subject its own; got {values.shape}."
             )
         if not np.isfinite(values).all():
-            raise ValueError(f"The weights {name!r} must be finite numbers.")
+            raise InputError(f"The weights {name!r} must be finite numbers.")
+        check_float32(f"A weight in {name!r}", values)
     return weights

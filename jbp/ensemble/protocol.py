@@ -10,6 +10,7 @@ from jbp.data.patterns import Patterns
 from jbp.ensemble.examples import check_targets, columns
 from jbp.ensemble.recording import SCORES, Record
 from jbp.ensemble.state import Settings
+from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.learning.rules import optimiser
 from jbp.learning.stopping import Criterion, keeps_best
@@ -93,8 +94,8 @@ class Protocol:
             columns(self.network, patterns)
             if "accuracy" in measures or (self.rule.signal.supervised and set(measures) & set(SCORES)):
                 check_targets(self.network, patterns)
-        except ValueError as cause:
-            raise ValueError(f"{cause} (This is in {name}.)" if name != "patterns" else cause) from None
+        except InputError as cause:
+            raise InputError(f"{cause} (This is in {name}.)" if name != "patterns" else cause) from None
 
     def _check_parts(self) -> None:
         for criterion in self.stop:
@@ -104,12 +105,12 @@ class Protocol:
         if self.validation is not None:
             self.check_patterns("validation", self.validation)
         elif keeps_best(self.stop):
-            raise ValueError(
+            raise InputError(
                 "Early stopping needs validation patterns: pass validation=, as from jbp.holdout."
             )
         for layer in self.network.outputs:
             if layer.name in self.noise and not self.network.out_of(layer):
-                raise ValueError(
+                raise InputError(
                     f"Noise is added to what a layer sends, and {layer.name!r} sends to no other."
                 )
         for name in self.frozen:
@@ -134,7 +135,7 @@ def by_part(
 ) -> dict[str, Number]:
     """Amounts of noise or damage, by layer or array of weights."""
     if not isinstance(given, Mapping | None):
-        raise ValueError(
+        raise InputError(
             f'{what} must name layers or arrays of weights, as in {{"hidden": 0.1}}; got {given!r}.'
         )
     for name in given or ():
@@ -149,4 +150,4 @@ def _several(given: Any) -> tuple[Any, ...]:
 
 def _check_type(name: str, given: Any, kind: type, example: str) -> None:
     if not isinstance(given, kind):
-        raise ValueError(f"{name} must be made like {example}; got a {type(given).__name__}.")
+        raise InputError(f"{name} must be made like {example}; got a {type(given).__name__}.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jbp.data.patterns import Patterns
+from jbp.errors import InputError
 from jbp.network.graph import Network
 from jbp.settings import check_count, check_label, check_name
 
@@ -44,11 +45,11 @@ class Record:
         sets: Mapping[str, Patterns] | None = None,
     ) -> None:
         if not names or [every is None, per_decade is None, at is None].count(False) != 1:
-            raise ValueError(
+            raise InputError(
                 'Say what to record, and one of every, per_decade and at: Record("error", every=10).'
             )
         if sets is not None and not (isinstance(sets, Mapping) and sets):
-            raise ValueError('sets must name the patterns to test on, as in {"test": patterns}.')
+            raise InputError('sets must name the patterns to test on, as in {"test": patterns}.')
         for name in sets or ():
             check_label("A set of patterns", name)
         vars(self).update(

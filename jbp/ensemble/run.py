@@ -24,6 +24,7 @@ from jbp.ensemble.lesions import NO_LESIONS, Asked, Lesions
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
+from jbp.errors import InputError
 from jbp.hardware.hosts import Hosts
 from jbp.learning.rule import Rule
 from jbp.network.backprop import Params
@@ -106,9 +107,9 @@ class Run:
         With `standardise`, they work on z-scores: see `scaling`.
         """
         if cell.keys() != self._cohort.design.sweeps.keys():
-            raise ValueError(f"Give a value for each swept setting: {list(self._cohort.design.sweeps)}.")
+            raise InputError(f"Give a value for each swept setting: {list(self._cohort.design.sweeps)}.")
         if subject not in self._cohort.design.subjects:
-            raise ValueError(f"The run has no subject {subject!r}.")
+            raise InputError(f"The run has no subject {subject!r}.")
         chosen = self.weights.sel({"subject": subject, **cell})
         return {name: jax.numpy.asarray(chosen[name].values) for name in self.network.shapes}
 
@@ -164,7 +165,7 @@ class Run:
         `in_set` to say which.
         """
         if not self._cohort.snapshots:
-            raise ValueError(
+            raise InputError(
                 'Nothing has been recorded. Train with, say, record=jbp.Record("error", every=10).'
             )
         _, weights, sets = self._cohort.snapshots[0]
@@ -200,7 +201,7 @@ class Run:
         cohort = self._cohort
         planned = cohort.planned if epochs is None else cohort.done + check_count("epochs", epochs, least=0)
         if epochs is None and not planned:
-            raise ValueError("Say how many epochs to train for: resume(epochs=100).")
+            raise InputError("Say how many epochs to train for: resume(epochs=100).")
         if checkpoint is None and epochs is None and cohort.done < planned:
             checkpoint = self._source and self._source.path
         check_memory(cohort.protocol, cohort.design, planned, cohort.float64)

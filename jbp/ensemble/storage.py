@@ -19,6 +19,7 @@ from jbp.ensemble.history import history_of
 from jbp.ensemble.likeness import check_alike, facts
 from jbp.ensemble.protocol import Protocol, as_rule
 from jbp.ensemble.state import Best, Subject, Traits
+from jbp.errors import InputError
 from jbp.learning.step import Learner
 from jbp.network.graph import Network
 
@@ -30,7 +31,7 @@ def save(cohort: Cohort, path: Path, coding: Coding | None = None) -> None:
     """Write beside `path` and then rename, so that it holds either the old run or the new, never a part."""
     path = path.resolve()
     if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"{path} must name a file in a folder that exists.")
+        raise InputError(f"{path} must name a file in a folder that exists.")
     groups = _groups(cohort)
     if coding is not None:
         groups["/"].attrs["coding"] = coding.to_json()
@@ -53,17 +54,17 @@ def save(cohort: Cohort, path: Path, coding: Coding | None = None) -> None:
 def load(path: Path, network: Network | None, rule: Any) -> Cohort:
     with path.open("rb") as file:
         if file.read(4) != b"\x89HDF":
-            raise ValueError(f"{path} is not a saved jbp run.")
+            raise InputError(f"{path} is not a saved jbp run.")
     try:
         with xr.open_datatree(path, engine="h5netcdf", decode_times=False, phony_dims="sort") as tree:
             found = tree.attrs.get("jbp_format")
             cohort = _cohort(tree.load()) if found == FORMAT else None
     except (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError) as cause:
-        raise ValueError(f"{path} is cut short or damaged ({type(cause).__name__}: {cause}).") from None
+        raise InputError(f"{path} is cut short or damaged ({type(cause).__name__}: {cause}).") from None
     if found is None:
-        raise ValueError(f"{path} is an HDF5 file, but not a saved jbp run.")
+        raise InputError(f"{path} is an HDF5 file, but not a saved jbp run.")
     if cohort is None:
-        raise ValueError(f"{path} is in format {found}, and this jbp reads up to {FORMAT}. Upgrade jbp.")
+        raise InputError(f"{path} is in format {found}, and this jbp reads up to {FORMAT}. Upgrade jbp.")
     return replace(cohort, protocol=_with_code(cohort.protocol, network, rule))
 
 
@@ -74,7 +75,7 @@ def load_coding(path: str | os.PathLike[str]) -> Coding | None:
     try:
         return None if saved is None else Coding.from_json(saved)
     except (LookupError, TypeError, ValueError):
-        raise ValueError(f"The coding in {path} is damaged.") from None
+        raise InputError(f"The coding in {path} is damaged.") from None
 
 
 def _groups(cohort: Cohort) -> dict[str, xr.Dataset]:
@@ -179,6 +180,6 @@ def _with_code(protocol: Protocol, network: Network | None, rule: Any) -> Protoc
         protocol = replace(protocol, network=network)
     if rule is not None:
         if codec.outline(rule := as_rule(rule)) != codec.outline(protocol.rule):
-            raise ValueError(f"The saved rule is {protocol.rule}, not {rule}. To change rules, use run.then.")
+            raise InputError(f"The saved rule is {protocol.rule}, not {rule}. To change rules, use run.then.")
         protocol = replace(protocol, rule=rule)
     return protocol

@@ -16,6 +16,7 @@ from jbp.ensemble.phases import first_phase
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.recording import Record
 from jbp.ensemble.run import Amounts, PathLike, Run, trained
+from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.learning.stopping import Criterion
 from jbp.network.graph import Network
@@ -82,5 +83,5 @@ def _subjects(subjects: int | Iterable[int] | None, patterns: Patterns) -> np.nd
     numbers = subject_numbers(subjects)
     owners = len(numbers) if patterns.subjects is None else len(patterns.subjects)
     if not isinstance(subjects, Iterable) and owners != len(numbers):
-        raise ValueError(f"The patterns belong to {owners:,} subjects, but subjects={subjects}.")
+        raise InputError(f"The patterns belong to {owners:,} subjects, but subjects={subjects}.")
     return numbers

@@ -1,7 +1,6 @@
 """How an ensemble is laid out on the hardware. The plan follows from shapes, and changes only rounding."""
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jbp import machine
 from jbp.hardware import accelerator, costs, cpu
 from jbp.hardware.costs import Layout
 from jbp.hardware.devices import Devices, local_devices, platform, sharded
@@ -128,7 +128,7 @@ def choose_plan(
     if dwindling:
         members = min(members, max(FEWEST_PLANNED, members // STRAGGLERS))
     update = costs.Update(network, batch, steps, working_set, gathers=updates > 1)
-    workers = math.ceil(_cores() / len(devices))
+    workers = math.ceil(machine.cores() / len(devices))
     layout, tile = update.cheapest(members, workers, held)
     epochs = NANOSECONDS_PER_CALL / (update.nanoseconds(layout, tile) * updates)
     return Plan(layout, tile, workers, max(1, int(epochs)), devices)
@@ -140,7 +140,3 @@ def _accelerator_plan(
     tile = work.tile(members, held + 2 * MOST_EPOCHS_PER_CALL)  # the history has up to two curves
     epochs = NANOSECONDS_PER_CALL / (work.nanoseconds(tile) * updates)
     return Plan(work.layout(tile), tile, accelerator.WORKERS, max(1, int(epochs)), devices, on_cpu=False)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,6 +12,7 @@ import optax
 from jaxtyping import Array
 from numpy.typing import ArrayLike
 
+from jbp.errors import InputError
 from jbp.learning.penalties import Elimination
 from jbp.learning.signals import Signal
 from jbp.network.graph import Network
@@ -124,7 +125,7 @@ def timed(name: str, setting: Any, **bounds: Any) -> Any:
         try:
             jax.eval_shape(lambda epoch: setting(epoch), jnp.int32(0))
         except jax.errors.JAXTypeError:
-            raise ValueError(
+            raise InputError(
                 f"The schedule for {name} is compiled, so it needs jax.numpy in place of `if` or `math`: "
                 "jnp.where(epoch < 10, 0.5, 0.1), or else jbp.Schedule({0: 0.5, 10: 0.1})."
             ) from None
@@ -144,12 +145,12 @@ def _rate_of_each(network: Network, given: dict[str, Any]) -> dict[str, Any]:
     for name, rate in given.items():
         check_name("array of weights", name, network.shapes)
         if isinstance(rate, np.ndarray) and rate.shape != network.shapes[name]:
-            raise ValueError(f"The rates for {name!r} are shaped {rate.shape}, not {network.shapes[name]}.")
+            raise InputError(f"The rates for {name!r} are shaped {rate.shape}, not {network.shapes[name]}.")
     for layer in network.computing:
         incoming = [given.get(p.weights) for p in network.into(layer)]
         alike = all(not isinstance(r, np.ndarray) and r is not None and r == incoming[0] for r in incoming)
         if layer.bias and alike:
             rates.setdefault(layer.bias_name, incoming[0])
     if missing := [name for name in network.shapes if name not in rates]:
-        raise ValueError(f"No rate is given for {', '.join(map(repr, missing))}.")
+        raise InputError(f"No rate is given for {', '.join(map(repr, missing))}.")
     return rates

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import optax
 
+from jbp.errors import InputError
 from jbp.learning import updates
 from jbp.learning.rule import Fixed, Options, Rate, Rule, Timed, checked_rate, make_rule, timed
 from jbp.learning.signals import HebbianSignal, PerceptronSignal
@@ -146,7 +147,7 @@ def optimiser(
     options: Any = {}
     finished = isinstance(make, optax.GradientTransformation)
     if not finished and not callable(make):
-        raise ValueError(f"A rule is one of jbp's, such as jbp.momentum(), or an optax optimiser: {make!r}.")
+        raise InputError(f"A rule is one of jbp's, such as jbp.momentum(), or an optax optimiser: {make!r}.")
     # Where optax has a setting of the same name, such as rmsprop's decay, it is optax's that is meant.
     signature = inspect.signature(updates.as_given if finished else make)
     for name in Options.__annotations__.keys() & settings.keys() - signature.parameters.keys():
@@ -157,7 +158,7 @@ def optimiser(
     try:
         signature.bind(**settings)
     except TypeError as cause:
-        raise ValueError(f"{name} cannot take the settings {list(settings)}: {cause}.") from None
+        raise InputError(f"{name} cannot take the settings {list(settings)}: {cause}.") from None
     return make_rule(name, make, {key: _traced(key, value) for key, value in settings.items()}, options)
 
 

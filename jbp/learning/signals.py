@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jbp.errors import InputError
 from jbp.network.backprop import Params, Trace, error, local_gradients, weight_gradients
 from jbp.network.connections import Dense, einsum
 from jbp.network.damage import Damage
@@ -33,7 +34,7 @@ class Signal:
     def check(self, network: Network) -> None:
         for layer in network.computing:
             if isinstance(layer.unit, Threshold):
-                raise ValueError(
+                raise InputError(
                     f"The threshold units of layer {layer.name!r} pass no gradient, so backprop cannot teach "
                     "them. Use jbp.perceptron(), or logistic units."
                 )
@@ -86,7 +87,7 @@ class HebbianSignal(Signal):
         p, output = network.projections[0], network.outputs[0]
         plain = type(p.connection) is Dense and isinstance(output.unit, Linear) and not network.recurrent
         if list(network.shapes) != [p.name] or len(network.projections) > 1 or not plain:
-            raise ValueError(
+            raise InputError(
                 "A Hebbian rule needs one layer of linear units with no bias: "
                 'jbp.mlp([inputs, components], output="linear", bias=False).'
             )

@@ -18,6 +18,7 @@ from jbp.data.patterns import Patterns
 from jbp.ensemble.recording import Record
 from jbp.ensemble.run import Run
 from jbp.ensemble.training import train
+from jbp.errors import InputError
 from jbp.learning.rules import momentum
 from jbp.learning.stopping import error_below
 from jbp.models.findings import Finding
@@ -234,12 +235,12 @@ def _expert(category: str) -> str:
 def _novel_categories(gallery: Gallery, novel: str | None) -> list[str]:
     kinds = gallery.kinds
     if not 3 <= len(kinds) <= MOST_CATEGORIES:
-        raise ValueError(
+        raise InputError(
             f"The study needs 3 to {MOST_CATEGORIES} categories; {gallery.name} has {len(kinds)}."
         )
     for kind in kinds:
         if len(gallery.members(kind)) < 2:
-            raise ValueError(
+            raise InputError(
                 f"The category {kind!r} has one individual, and an expert needs two to tell apart."
             )
     if novel is None:

@@ -15,6 +15,7 @@ from jbp.analysis.intervals import BOUNDS, mean_interval
 from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
 from jbp.ensemble.training import train
+from jbp.errors import InputError
 from jbp.learning.rules import momentum
 from jbp.learning.stopping import early_stopping
 from jbp.network.graph import mlp
@@ -48,12 +49,12 @@ class Folds:
 
 def check_study(faces: Faces, subjects: int) -> None:
     if len(faces.cast) < FEWEST_ACTORS:
-        raise ValueError(
+        raise InputError(
             f"The model needs at least {FEWEST_ACTORS} actors, and {faces.name} has {len(faces.cast)}."
         )
     for emotion in EMOTIONS:
         if (count := len(set(faces.actors[faces.emotions == emotion]))) < FEWEST_ACTORS:
-            raise ValueError(
+            raise InputError(
                 f"{emotion.capitalize()} is posed by {count} actors, and needs at least {FEWEST_ACTORS}. "
                 f"In a table of labels, its words are: {WORDS[emotion].replace(' ', ', ')}."
             )

@@ -12,6 +12,7 @@ from jbp.analysis.intervals import mean_interval
 from jbp.analysis.summary import format_interval
 from jbp.data.patterns import Patterns
 from jbp.ensemble.training import train
+from jbp.errors import InputError
 from jbp.learning.rules import momentum
 from jbp.models.findings import Finding
 from jbp.network.graph import mlp
@@ -85,7 +86,7 @@ def holons(people: Gallery, *, subjects: int = 10, seed: int = 0, components: in
     check_count("subjects", subjects, most=MOST_SUBJECTS)
     check_count("components", components, most=MOST_COMPONENTS)
     if len(people.images) < FEWEST_PHOTOS:
-        raise ValueError(f"Holons need {FEWEST_PHOTOS} faces, and {people.name} has {len(people.images)}.")
+        raise InputError(f"Holons need {FEWEST_PHOTOS} faces, and {people.name} has {len(people.images)}.")
     faces, held = _normalised(people.images), _held_out(people.individuals, seed)
     learned: dict[str, list[Components]] = {
         method: fit_holons(faces[~held], components, method=method, subjects=subjects, seed=seed)

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from jbp.errors import InputError
 from jbp.readers.sources import headed_table
 from jbp.vision.frame import EMOTIONS, emotion_named
 
@@ -61,10 +62,10 @@ def read_confusions(path: str | Path) -> xr.DataArray:
     for side, names in (("row", frame.index), ("column", frame.columns)):
         for emotion in EMOTIONS:
             if list(names).count(emotion) != 1:
-                raise ValueError(f"{path} needs exactly one {side} for {emotion}.")
+                raise InputError(f"{path} needs exactly one {side} for {emotion}.")
     cells = frame.loc[list(EMOTIONS), list(EMOTIONS)].apply(pd.to_numeric, errors="coerce").to_numpy(float)
     if not ((cells >= 0) & np.isfinite(cells)).all() or not cells.sum(1).all():
-        raise ValueError(f"{path} needs a number, 0 or more, in every cell, and some responses in every row.")
+        raise InputError(f"{path} needs a number, 0 or more, in every cell, and some responses in every row.")
     return xr.DataArray(
         cells / cells.sum(1, keepdims=True), {"emotion": list(EMOTIONS), "response": list(EMOTIONS)}
     )
@@ -77,7 +78,7 @@ def read_discrimination(path: str | Path) -> xr.DataArray:
     """
     frame = headed_table(path).rename(columns=str.casefold)
     if missing := [name for name in ("first", "second", "step", "score") if name not in frame]:
-        raise ValueError(f"{path} needs a column {missing[0]!r}.")
+        raise InputError(f"{path} needs a column {missing[0]!r}.")
     scores = xr.DataArray(
         np.full((len(CONTINUA), len(STEPS)), np.nan), {"continuum": list(CONTINUA), "step": STEPS}
     )
@@ -85,13 +86,13 @@ def read_discrimination(path: str | Path) -> xr.DataArray:
         a, b, step = emotion_named(row["first"]), emotion_named(row["second"]), row["step"]
         scored = not isinstance(row["score"], str) and np.isfinite(row["score"])
         if a == b or None in (a, b) or step not in STEPS or not scored:
-            raise ValueError(
+            raise InputError(
                 f"Row {number} of {path} needs two different emotions, a step from {STEPS}, and a score."
             )
         place = (f"{a}-{b}", step) if f"{a}-{b}" in CONTINUA else (f"{b}-{a}", 100 - step)
         if scores.loc[place].notnull():
-            raise ValueError(f"Row {number} of {path} scores a pair that an earlier row has scored.")
+            raise InputError(f"Row {number} of {path} scores a pair that an earlier row has scored.")
         scores.loc[place] = row["score"]
     if scores.count() < 3:
-        raise ValueError(f"{path} needs at least 3 scores.")
+        raise InputError(f"{path} needs at least 3 scores.")
     return scores

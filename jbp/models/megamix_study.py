@@ -12,6 +12,7 @@ import xarray as xr
 from jbp.analysis.summary import format_interval
 from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
+from jbp.errors import InputError
 from jbp.models import readouts
 from jbp.models.face_model import (
     Folds,
@@ -291,10 +292,10 @@ def _test_actors(faces: Faces, actor: str | None) -> tuple[list[str], list[str]]
         actor = next((a for a in faces.cast if a.casefold() == actor.casefold()), actor)
         check_name("actor", actor, faces.cast)
         if lacks[actor]:
-            raise ValueError(f"Morphs need all six emotions, and actor {actor!r} has no {lacks[actor][0]}.")
+            raise InputError(f"Morphs need all six emotions, and actor {actor!r} has no {lacks[actor][0]}.")
         return [actor], []
     if not (complete := [a for a in faces.cast if not lacks[a]]):
-        raise ValueError(f"Morphs need an actor who poses all six emotions, and {faces.name} has none.")
+        raise InputError(f"Morphs need an actor who poses all six emotions, and {faces.name} has none.")
     untested = [f"{name} ({', '.join(missing)})" for name, missing in lacks.items() if missing]
     more = f" and {len(untested) - 8} more" if len(untested) > 8 else ""
     note = f"trained on but not morphed, for lack of an emotion: {', '.join(untested[:8])}{more}"

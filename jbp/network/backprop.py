@@ -16,6 +16,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from jbp.errors import InputError
 from jbp.network.damage import UNHARMED, Damage
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer, Layer, Projection, by_layer
@@ -155,5 +156,5 @@ def _desired(network: Network, trace: Trace, targets: Given) -> ByLayer:
     for name, d in desired.items():
         if d.shape != (shape := trace.outputs[name].shape):
             count = " x ".join(map(str, shape[:-1])) or 1
-            raise ValueError(f"There are {count} patterns, but the targets for {name!r} are {d.shape}.")
+            raise InputError(f"There are {count} patterns, but the targets for {name!r} are {d.shape}.")
     return desired

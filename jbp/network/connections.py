@@ -15,8 +15,9 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import ArrayLike
 
+from jbp.errors import InputError
 from jbp.network.units import Activity
-from jbp.settings import check_count
+from jbp.settings import check_count, unmasked
 
 Shape = tuple[int, ...]
 
@@ -119,9 +120,9 @@ class Masked(Dense):
     rows: tuple[bytes, ...]  # the mask, in a form that can be hashed
 
     def __init__(self, mask: ArrayLike, *, source: Shape = (), target: Shape = ()) -> None:
-        mask = np.asarray(mask)
+        mask = np.asarray(unmasked(mask))
         if mask.ndim != 2 or not np.isin(mask, (0, 1)).all() or not mask.any():
-            raise ValueError("A mask is a table of 0s and some 1s, with a row for each receiving unit.")
+            raise InputError("A mask is a table of 0s and some 1s, with a row for each receiving unit.")
         vars(self).update(rows=tuple(map(bytes, mask.astype(np.uint8))), source=source, target=target)
 
     @cached_property
@@ -151,7 +152,7 @@ class Masked(Dense):
     def between(self, source: Shape, target: Shape) -> Self:
         placed = type(self)(self.exists, source=source, target=target)
         if self.exists.shape != placed.shape:
-            raise ValueError(f"the mask must be shaped {placed.shape}, not {self.exists.shape}")
+            raise InputError(f"the mask must be shaped {placed.shape}, not {self.exists.shape}")
         return placed
 
 
@@ -203,7 +204,7 @@ class Convolution(Connection):
     def _each_axis(self, setting: int | Shape) -> Shape:
         axes = len(self.source) - 1
         if not axes or (isinstance(setting, tuple) and len(setting) != axes):
-            raise ValueError(f"{self} does not suit a layer shaped {self.source}; use (maps, height, width)")
+            raise InputError(f"{self} does not suit a layer shaped {self.source}; use (maps, height, width)")
         return setting if isinstance(setting, tuple) else (setting,) * axes
 
     @cached_property
@@ -213,7 +214,7 @@ class Convolution(Connection):
         units = np.arange(math.prod(self.source)).reshape(self.source)
         units = np.pad(units, [(0, 0), *((p, p) for p in padding)], constant_values=-1)
         if np.greater(kernel, units.shape[1:]).any():
-            raise ValueError(f"a kernel of {kernel} does not fit in maps shaped {self.source[1:]}")
+            raise InputError(f"a kernel of {kernel} does not fit in maps shaped {self.source[1:]}")
         windows = np.lib.stride_tricks.sliding_window_view(units, kernel, tuple(range(1, units.ndim)))  # type: ignore[call-overload]
         return windows[:, *(slice(None, None, step) for step in stride)]
 
@@ -272,7 +273,7 @@ class Subsampling(Connection):
 
     def between(self, source: Shape, target: Shape) -> Self:
         if len(source) < 2 or any(side % self.size for side in source[1:]):
-            raise ValueError(f"a layer shaped {source} is not maps whose sides divide by {self.size}")
+            raise InputError(f"a layer shaped {source} is not maps whose sides divide by {self.size}")
         _check_maps(source, target, (source[0], *(side // self.size for side in source[1:])))
         return super().between(source, target)
 
@@ -304,4 +305,4 @@ def _counts(name: str, given: Any, least: int) -> int | Shape:
 
 def _check_maps(source: Shape, target: Shape, expected: Shape) -> None:
     if target != expected:
-        raise ValueError(f"from a layer shaped {source}, the target must be shaped {expected}, not {target}")
+        raise InputError(f"from a layer shaped {source}, the target must be shaped {expected}, not {target}")

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jbp.errors import InputError
 from jbp.network.backprop import backprop
 from jbp.network.graph import Network, mlp
 from jbp.network.layers import Layer
@@ -47,7 +48,7 @@ def _network_around(part: Unit | Loss | Network) -> Network:
         return mlp([3, 4, 2], loss=part)
     if isinstance(part, Network):  # truncation leaves out part of the gradient on purpose
         return Network(part.layers, part.projections)
-    raise ValueError(f"check_gradients takes a Unit, a Loss or a Network; got {part!r}.")
+    raise InputError(f"check_gradients takes a Unit, a Loss or a Network; got {part!r}.")
 
 
 def _random_targets(layer: Layer, rng: np.random.Generator) -> np.ndarray:

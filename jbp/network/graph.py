@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any
 
+from jbp.errors import InputError
 from jbp.network.connections import Shape
 from jbp.network.layers import InitRange, Layer, Projection, Size, checked_range
 from jbp.network.losses import Loss, SquaredError
@@ -85,7 +86,7 @@ class Network:
             return [self[name] for name in TopologicalSorter(feeding).static_order() if self.into(self[name])]
         except CycleError as cycle:
             loop = " -> ".join(cycle.args[1])
-            raise ValueError(f"The projections form a loop, {loop}. Give one of them delay=1.") from None
+            raise InputError(f"The projections form a loop, {loop}. Give one of them delay=1.") from None
 
     @property
     def recurrent(self) -> bool:
@@ -152,9 +153,9 @@ class Network:
         old = self[layer]
         new = Layer(layer, added)
         if old.sweep:
-            raise ValueError(f"The size of {layer!r} is swept, so it cannot grow.")
+            raise InputError(f"The size of {layer!r} is swept, so it cannot grow.")
         if len(old.shape) > 1 or (old.unit_names is None) != (new.unit_names is None):
-            raise ValueError(f"Add names to a layer of named units, and a number to another: {old}.")
+            raise InputError(f"Add names to a layer of named units, and a number to another: {old}.")
         size: Any = old.size + new.size if new.unit_names is None else [*old.labels, *new.unit_names]
         grown = Layer(layer, size, old.unit, bias=old.bias, loss=old.loss, dt=old.dt)
         layers = [grown if other is old else other for other in self.layers]
@@ -163,23 +164,23 @@ class Network:
     def _placed(self, p: Projection) -> Projection:
         try:
             return replace(p, connection=p.connection.between(self[p.source].shape, self[p.target].shape))
-        except ValueError as cause:
-            raise ValueError(f"In the projection {p.name}, {cause}.") from None
+        except InputError as cause:
+            raise InputError(f"In the projection {p.name}, {cause}.") from None
 
     def _check_whole(self) -> None:
         if self.computing and not self.outputs:
-            raise ValueError("Every layer feeds another, so say which is the output by giving it a loss.")
+            raise InputError("Every layer feeds another, so say which is the output by giving it a loss.")
         if self.truncate and not self.recurrent:
-            raise ValueError("truncate is for recurrent networks, and no projection has delay=1.")
+            raise InputError("truncate is for recurrent networks, and no projection has delay=1.")
         for layer in map(self.__getitem__, self.swept_sizes):
             if layer.loss or layer in self.inputs or isinstance(layer.unit, Softmax):
-                raise ValueError(
+                raise InputError(
                     f"The size of {layer.name!r} cannot be swept: it is an input, output or softmax."
                 )
         for p in self.projections:
             check_name("untied projection", p.weights, self.owners)
             if p.connection.shape != self.shapes[p.weights]:
-                raise ValueError(
+                raise InputError(
                     f"{p.name} needs weights shaped {p.connection.shape}, but those of {p.tied} are "
                     f"{self.shapes[p.weights]}. To use them backwards, connect with jbp.Transposed()."
                 )
@@ -202,7 +203,7 @@ def mlp(
     {'input->hidden': (3, 2), 'hidden->output': (1, 3), 'bias->hidden': (3,), 'bias->output': (1,)}
     """
     if not isinstance(sizes, Iterable) or len(sizes) < 2:
-        raise ValueError(f"mlp needs the sizes of at least two layers, such as [2, 2, 1]; got {sizes!r}.")
+        raise InputError(f"mlp needs the sizes of at least two layers, such as [2, 2, 1]; got {sizes!r}.")
     first, *middle, last = sizes
     names = layer_names("hidden", len(middle))
     layers = [
@@ -221,7 +222,7 @@ def elman(sizes: Sequence[Size], *, truncate: int | None = 1, **options: Any) ->
     network = mlp(sizes, **options)
     context = [Projection(layer.name, layer.name, delay=1) for layer in network.layers[1:-1]]
     if not context:
-        raise ValueError(f"An Elman network needs a hidden layer; got sizes {sizes}.")
+        raise InputError(f"An Elman network needs a hidden layer; got sizes {sizes}.")
     return Network(
         network.layers, [*network.projections, *context], init_range=network.init_range, truncate=truncate
     )
@@ -234,7 +235,7 @@ def layer_names(stem: str, count: int) -> list[str]:
 
 def _as_projection(given: Any) -> Projection:
     if not isinstance(given, Projection | tuple | list):
-        raise ValueError(f'A projection is a pair of layers, such as ("input", "hidden"); got {given!r}.')
+        raise InputError(f'A projection is a pair of layers, such as ("input", "hidden"); got {given!r}.')
     return given if isinstance(given, Projection) else Projection(*given)
 
 
@@ -246,16 +247,16 @@ def _as_output(layer: Layer) -> Layer:
 
 def _check_graph(layers: tuple[Layer, ...], projections: tuple[Projection, ...]) -> None:
     if not projections:
-        raise ValueError("A network needs at least one projection.")
+        raise InputError("A network needs at least one projection.")
     for kind, parts in (("layer", layers), ("projection", projections)):
         for name, count in Counter(part.name for part in parts).items():
             if count > 1:
-                raise ValueError(f"The {kind} {name!r} is given {count} times.")
+                raise InputError(f"The {kind} {name!r} is given {count} times.")
     sources, targets = {p.source for p in projections}, {p.target for p in projections}
     for name in sources | targets:
         check_name("layer", name, [layer.name for layer in layers])
     for layer in layers:
         if layer.name not in targets and (layer.loss or layer.name not in sources):
-            raise ValueError(f"No projection reaches layer {layer.name!r}, and it is not an input.")
+            raise InputError(f"No projection reaches layer {layer.name!r}, and it is not an input.")
     if not sources - targets:
-        raise ValueError("A network needs an input: a layer that no projection reaches.")
+        raise InputError("A network needs an input: a layer that no projection reaches.")

@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jbp.errors import InputError
 from jbp.network.connections import Connection, Dense, Shape
 from jbp.network.losses import Loss, as_loss
 from jbp.network.units import Activity, Softmax, Unit, as_unit
-from jbp.settings import Number, Sweep, check_count, check_label, check_name, checked
+from jbp.settings import Number, Sweep, check_count, check_label, check_name, checked, unmasked
 
 ByLayer = dict[str, Activity]
 InitRange = Number | Literal["fan-in"]
@@ -58,7 +59,7 @@ class Layer:
     ) -> None:
         check_label("A layer", name, RESERVED)
         if "->" in name:
-            raise ValueError(f"A layer's name cannot hold '->', which names projections: {name!r}.")
+            raise InputError(f"A layer's name cannot hold '->', which names projections: {name!r}.")
         sweep = None
         if isinstance(size, Sweep):
             sweep = Sweep(size.values, size.name or f"{name}_size")
@@ -66,9 +67,9 @@ class Layer:
         sizes = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size]
         named = not isinstance(size, str) and all(isinstance(n, str) for n in sizes)
         if named and len(set(sizes)) < len(sizes):
-            raise ValueError(f"The units of layer {name!r} need different names.")
+            raise InputError(f"The units of layer {name!r} need different names.")
         if any(isinstance(n, Sweep) for n in sizes):
-            raise ValueError(f"Layer {name!r} is made of maps, so its size cannot be swept.")
+            raise InputError(f"Layer {name!r} is made of maps, so its size cannot be swept.")
         shape = [len(sizes)] if named else sizes
         vars(self).update(
             name=name,
@@ -81,7 +82,7 @@ class Layer:
             dt=checked("dt", dt, positive=True, most=1, sweep=False),
         )
         if isinstance(self.unit, Softmax) and self.size == 1:
-            raise ValueError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
+            raise InputError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Layer) and self._key() == other._key()
@@ -140,10 +141,10 @@ class Projection:
 
     def __post_init__(self) -> None:
         if not isinstance(self.connection, Connection):
-            raise ValueError(f"A connection is made like jbp.Convolution(3); got {self.connection!r}.")
+            raise InputError(f"A connection is made like jbp.Convolution(3); got {self.connection!r}.")
         check_count("delay", self.delay, least=0, most=1)
         if self.tied and (self.density, self.init_range) != (None, None):
-            raise ValueError(f"{self.name} is tied, so set density and init_range on {self.tied}.")
+            raise InputError(f"{self.name} is tied, so set density and init_range on {self.tied}.")
         if self.density is not None:
             vars(self).update(density=checked("density", self.density, positive=True, most=1))
         if self.init_range is not None:
@@ -175,7 +176,7 @@ def _kept(part: Any) -> Any:
     kept = copy.copy(part)
     for name, value in vars(part).items():
         if isinstance(value, Sweep):
-            raise ValueError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
+            raise InputError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
         if isinstance(value, np.ndarray | list | dict):
             vars(kept)[name] = value.copy()
     return kept
@@ -193,13 +194,14 @@ def by_layer(layers: Sequence[Layer], given: Any) -> dict[str, Any]:
     sizes = {layer.name: layer.size for layer in layers}
     role = "targets" if layers[0].loss else "inputs"
     if not isinstance(given, Mapping):
+        given = unmasked(given)
         given = given if hasattr(given, "shape") else np.asarray(given, float)
         if given.shape[-1:] != (sum(sizes.values()),):
             wanted = " + ".join(f"{size} in {name!r}" for name, size in sizes.items())
             found = given.shape[-1] if given.shape else "no"
-            raise ValueError(f"The {role} have {found} columns, but the network's units are {wanted}.")
+            raise InputError(f"The {role} have {found} columns, but the network's units are {wanted}.")
         ends = accumulate(sizes.values())
         return {name: given[..., end - sizes[name] : end] for name, end in zip(sizes, ends, strict=True)}
     if given.keys() != sizes.keys():
-        raise ValueError(f"The {role} are for layers {list(given)}, but the network needs {list(sizes)}.")
+        raise InputError(f"The {role} are for layers {list(given)}, but the network needs {list(sizes)}.")
     return {layer.name: by_layer([layer], given[layer.name])[layer.name] for layer in layers}

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
+from jbp.errors import InputError
 from jbp.network.units import Activity, Logistic, Softmax, Unit
 from jbp.settings import check_name, checked
 
@@ -128,5 +129,5 @@ def as_loss(loss: Loss | str, unit: Unit) -> Loss:
         check_name("loss", loss, LOSSES)
         loss = LOSSES[loss]()
     if isinstance(loss, CrossEntropy) and not isinstance(unit, Logistic | Softmax):
-        raise ValueError(f"Cross-entropy needs logistic or softmax output units, not {unit}.")
+        raise InputError(f"Cross-entropy needs logistic or softmax output units, not {unit}.")
     return loss

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jbp.errors import InputError
 from jbp.network.damage import Damage
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer
@@ -19,7 +20,7 @@ def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, da
     """
     first = next(iter(inputs.values()))
     if first.ndim < 2:
-        raise ValueError("A recurrent network takes sequences, shaped (..., time, unit).")
+        raise InputError("A recurrent network takes sequences, shaped (..., time, unit).")
     zeros = {layer.name: jnp.zeros((*first.shape[:-2], layer.size)) for layer in network.layers}
     resting = zeros | {layer.name: layer.unit(zeros[layer.name]) for layer in network.computing}
     rest = (

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jbp.errors import InputError
 from jbp.settings import check_name, checked
 
 Activity = Float[Array, "... unit"]
@@ -153,7 +154,7 @@ def compiling_user_code() -> Iterator[None]:
     try:
         yield
     except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as cause:
-        raise ValueError(
+        raise InputError(
             "Your own unit, loss or rule is compiled, so it needs jax.numpy in place of NumPy or math, and "
             "jnp.where in place of `if`."
         ) from cause
@@ -163,6 +164,6 @@ def as_unit(unit: Unit | str) -> Unit:
     if isinstance(unit, Unit):
         return unit
     if isinstance(unit, type) and issubclass(unit, Unit):
-        raise ValueError(f"Pass a unit, not its class: {unit.__name__}().")
+        raise InputError(f"Pass a unit, not its class: {unit.__name__}().")
     check_name("unit", unit, UNITS)
     return UNITS[unit]()

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jbp.errors import InputError
 from jbp.network.backprop import Params
 from jbp.network.connections import Transposed
 from jbp.network.graph import Network
@@ -36,7 +37,7 @@ class Start(NamedTuple):
 def initial_weights(network: Network, *, seed: int = 0, subject: int = 0) -> Params:
     """The weights with which `jbp.train` starts this subject."""
     if any(isinstance(number, Sweep) for number in jax.tree.leaves(Start.of(network))):
-        raise ValueError("The network holds a Sweep, so a subject has several sets of initial weights.")
+        raise InputError("The network holds a Sweep, so a subject has several sets of initial weights.")
     start = jax.tree.map(lambda number: np.array([number], jnp.result_type(float)), Start.of(network))
     subjects = np.array([check_count("subject", subject, least=0)])
     wiring = draw_wiring(network, seed, subjects, 1, start)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from jbp.analysis import summary
 from jbp.analysis.curves import curve_quantiles
 from jbp.ensemble.run import Run
+from jbp.errors import InputError
 from jbp.plots.style import COLOURS, axes, cells, literal, words
 from jbp.settings import check_name
 
@@ -42,7 +43,7 @@ def learning_curves(
 
 def survival(outcomes: Run | xr.Dataset, ax: Axes | None = None, *, label: str = "") -> Axes:
     """From a run or its outcomes: the share of subjects yet to converge, with its 95% interval."""
-    ax, outcomes = axes(ax), outcomes.outcomes if isinstance(outcomes, Run) else outcomes
+    ax = axes(ax)
     _draw(ax, _with_intervals(summary.survival(outcomes), "epoch"), label, step=True)
     ax.set(xlabel="epoch", ylabel="share of subjects yet to converge", ylim=(0, 1.02))
     return ax
@@ -56,7 +57,7 @@ def intervals(
         names = [str(name).replace("_", " ") for name in estimates]
         estimates = estimates.to_dataarray("measure", name=", ".join(names)).assign_coords(measure=names)
     if "bound" not in estimates.dims:
-        raise ValueError("These values have no interval. Pass them through analysis.mean_interval first.")
+        raise InputError("These values have no interval. Pass them through analysis.mean_interval first.")
     check_name("dimension", along, [str(dim) for dim in estimates.dims if dim != "bound"])
     ax = axes(ax)
     _draw(ax, _with_intervals(estimates, along), label, marker="o" if estimates.sizes[along] <= 12 else None)

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
+from jbp.errors import InputError
 from jbp.network.graph import Network
 from jbp.network.layers import Layer, by_layer
 from jbp.plots.style import COLOURS, MARKERS, axes, literal, only
@@ -29,7 +30,7 @@ def decision_regions(
     ax, network = axes(ax), run.network
     points = _side_by_side(network.inputs, patterns.inputs)
     if points.ndim != 2 or points.shape[1] != 2:
-        raise ValueError(
+        raise InputError(
             "Decision regions need a network with two inputs, and patterns that all subjects share."
         )
     margin = 0.25 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)

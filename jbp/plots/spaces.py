@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from jbp.errors import InputError
 from jbp.plots.style import COLOURS, axes, literal, only
 
 
@@ -20,7 +21,7 @@ def trajectories(
     """
     axis = "unit" if "unit" in points.dims else "component"
     if axis == "unit" and points.sizes[axis] != 2:
-        raise ValueError("Only two units can be drawn as they are. Use analysis.pca_trajectories first.")
+        raise InputError("Only two units can be drawn as they are. Use analysis.pca_trajectories first.")
     ax = axes(ax)
     over = next((dim for dim in ("epoch", "time") if dim in points.dims), "step")
     points = points if over in points.dims else points.expand_dims(over)

@@ -9,6 +9,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from jbp.errors import InputError
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 MARKERS = "os^Dv<>"
@@ -46,7 +48,7 @@ def only(values: xr.DataArray, count: int, what: str) -> xr.DataArray:
     """`values` with `count` dimensions, once spare ones of length 1 are gone."""
     spare = [dim for dim in values.dims[: values.ndim - count] if values.sizes[dim] == 1]
     if (values := values.squeeze(spare)).ndim != count:
-        raise ValueError(
+        raise InputError(
             f"{what} shows {count} dimensions, and these values have {values.dims}. "
             'Choose or average first, as with .sel(subject=0) or .mean("subject").'
         )

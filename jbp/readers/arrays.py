@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jbp.errors import InputError
 from jbp.readers.files import check_archive, check_shape, check_size, damage_reported, listed
 from jbp.readers.sheets import Sheet, asked_for, column_names, tidy_sheet, trim
+from jbp.settings import unmasked
 
 TARGET_ARRAYS = ("y", "target", "targets", "label", "labels", "outputs")
 
@@ -28,7 +30,7 @@ def read_npz(path: Path, verbatim: Collection[str]) -> Sheet:
         arrays = {name: np.asarray(archive[name]) for name in names}
     if len({array.shape[:1] for array in arrays.values()}) != 1:
         shapes = ", ".join(f"{name!r} is {array.shape}" for name, array in arrays.items()) or "it has none"
-        raise ValueError(f"The arrays in {path.name} each need one row for each pattern, but {shapes}.")
+        raise InputError(f"The arrays in {path.name} each need one row for each pattern, but {shapes}.")
     parts = []
     for name, array in arrays.items():
         part = _frame(array)
@@ -51,14 +53,14 @@ def from_frame(frame: pd.DataFrame, verbatim: Collection[str]) -> Sheet:
     frame = frame if frame.index.is_unique and frame.index.nlevels == 1 else frame.reset_index(drop=True)
     for name, column in frame.items():
         if column.dtype.kind == "c" or (column.dtype == object and column.map(np.ndim).any()):
-            raise ValueError(f"Column {name!r} must hold one real number or label in each cell.")
+            raise InputError(f"Column {name!r} must hold one real number or label in each cell.")
     return tidy_sheet(frame, ["from a DataFrame"], named, verbatim=asked_for(names, verbatim))
 
 
 def _frame(array: np.ndarray) -> pd.DataFrame:
     """A row for each entry along the first axis, numbered from 1, with any further axes flattened."""
     if not array.ndim or not array.size:
-        raise ValueError(f"An array needs a row for each pattern, and this one is shaped {array.shape}.")
+        raise InputError(f"An array needs a row for each pattern, and this one is shaped {array.shape}.")
     width = math.prod(array.shape[1:])
     check_shape(len(array), width, 0)
     if array.dtype.names and array.ndim == 1 and not any(array[name].ndim > 1 for name in array.dtype.names):
@@ -71,7 +73,7 @@ def _frame(array: np.ndarray) -> pd.DataFrame:
 def _plain(array: np.ndarray) -> np.ndarray:
     """In a type that pandas takes, and in this machine's byte order."""
     if array.dtype.kind not in "biufSUO":
-        raise ValueError(f"An array must hold real numbers or labels, not {array.dtype}.")
+        raise InputError(f"An array must hold real numbers or labels, not {array.dtype}.")
     if array.dtype.kind == "S":
-        return np.strings.decode(array, "utf-8")
-    return np.array(array, float if array.dtype.kind in "biuf" else object)
+        array = np.ma.array(np.strings.decode(np.asarray(array), "utf-8"), mask=np.ma.getmask(array))
+    return np.array(unmasked(array), float if array.dtype.kind in "biuf" else object)

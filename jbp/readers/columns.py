@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jbp.data.coding import KINDS, Kind
+from jbp.errors import InputError
 from jbp.readers.sheets import Sheet, asked_for, is_numeric, sample, trim
 from jbp.settings import check_name
 
@@ -42,16 +43,16 @@ def assign_roles(
     aside = [*filter(None, single), *_named(columns, ignore)]
     free = [name for name in without(columns, aside) if not _is_remarks(sheet.frame, name)]
     if not (wanted := wanted or _last_block(free)):
-        raise ValueError("No column is left to serve as a target.")
+        raise InputError("No column is left to serve as a target.")
     if both := [name for name in chosen if name in wanted]:
-        raise ValueError(f"Column {both[0]!r} cannot be both an input and a target.")
+        raise InputError(f"Column {both[0]!r} cannot be both an input and a target.")
     if both := [name for name in aside if name in wanted]:
-        raise ValueError(f"Column {both[0]!r} is a target, so it can have no other use.")
+        raise InputError(f"Column {both[0]!r} is a target, so it can have no other use.")
 
     others = without(free, wanted)
     keys = [name for name in without(others, chosen) if len(others) > 1 and _identifies_rows(sheet, name)]
     if not (given := chosen or without(others, keys)):
-        raise ValueError(
+        raise InputError(
             "No column is left to serve as an input. Name one with --input (in Python, inputs=)."
         )
     return Roles(given, wanted, keys, *single)
@@ -80,7 +81,7 @@ def target_kind(targets: list[pd.Series], asked: str | None) -> Kind:
     if asked is not None:
         check_name("kind of target", asked, KINDS)
         if text and asked != "classes":
-            raise ValueError(f"The target column {text[0]!r} holds text, so it cannot be read as {asked}.")
+            raise InputError(f"The target column {text[0]!r} holds text, so it cannot be read as {asked}.")
         return asked  # type: ignore[return-value]
     if text:
         return "classes"
@@ -96,7 +97,7 @@ def _named(columns: list[str], asked: Names) -> list[str]:
 
 def _one(columns: list[str], asked: str | int) -> str:
     if len(names := _named(columns, asked)) != 1:
-        raise ValueError(f"Names, frequencies or groups take one column, and {asked!r} is {len(names)}.")
+        raise InputError(f"Names, frequencies or groups take one column, and {asked!r} is {len(names)}.")
     return names[0]
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import pandas as pd
 
+from jbp.errors import InputError
 from jbp.readers.files import check_shape, open_text
 from jbp.readers.sheets import MISSING, Sheet, asked_for, column_names, tidy_sheet, trim
 
@@ -28,7 +29,7 @@ def read_delimited(path: Path, header: bool | None = None, verbatim: Collection[
     with open_text(path, ADVICE) as file:
         lines = _sample(file)
         if any("\0" in line for line in lines):
-            raise ValueError(f"{path.name} is not UTF-8 text. {ADVICE}")
+            raise InputError(f"{path.name} is not UTF-8 text. {ADVICE}")
         separator = max(SEPARATORS, key=lambda separator: _regularity(lines, separator))
         sheet = read_cells(file, path.name, separator, header, verbatim)
     return sheet._replace(notes=[f"separated by {SEPARATORS[separator]}", *sheet.notes])
@@ -44,7 +45,7 @@ def read_cells(
             return _read_cells(file, name, separator, header, verbatim)
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as cause:
         reason = str(cause).split("error: ")[-1].strip()
-        raise ValueError(f"{name} is not a regular table: {reason}") from None
+        raise InputError(f"{name} is not a regular table: {reason}") from None
 
 
 def _read_cells(
@@ -52,7 +53,7 @@ def _read_cells(
 ) -> Sheet:
     rows = [(number, list(map(trim, cells))) for number, cells in _cells(_sample(file), separator)]
     if not rows:
-        raise ValueError(f"{name} holds no table: it is empty.")
+        raise InputError(f"{name} holds no table: it is empty.")
     width, notes = _width(rows), []
     check_shape(1, width, 0)
     while width > 1 and len(rows) > 1 and _is_title(rows[0][1], rows[1][1], width):
@@ -62,7 +63,7 @@ def _read_cells(
     notes.append(f"header in row {rows[0][0]}" if header else "no header")
     skipped, names = rows.pop(0) if header else (rows[0][0] - 1, [])
     if not rows:
-        raise ValueError(f"{name} has a header but no rows.")
+        raise InputError(f"{name} has a header but no rows.")
     decimal = _decimal_mark(rows, separator)
     notes += ["decimal commas"] * (decimal == ",")
 
@@ -163,7 +164,7 @@ def _is_header(rows: Rows) -> bool:
             one_offs.append(cell.casefold() not in below)
     unlike_the_rest = over_numbers or all(one_offs or [not numbers])
     if unlike_the_rest and numbers:
-        raise ValueError(
+        raise InputError(
             f"Row {number} could be a header or data: it holds the number {numbers[0]} and text unlike that "
             "below it. Say which, with --header or --no-header (in Python, header=)."
         )
@@ -191,8 +192,8 @@ def _check_points(rows: Rows) -> None:
                 raise _ambiguous(row, cell, "point")
 
 
-def _ambiguous(row: int, cell: str, mark: str) -> ValueError:
-    return ValueError(
+def _ambiguous(row: int, cell: str, mark: str) -> InputError:
+    return InputError(
         f"Row {row} holds {cell!r}, where the {mark} may mark decimals or thousands. Save the table with "
         "commas between cells, decimal points, and no thousands separators."
     )

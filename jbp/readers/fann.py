@@ -12,6 +12,7 @@ import numpy as np
 
 from jbp.data.coding import Coding, Kind, PatternSet, numbered
 from jbp.data.patterns import Patterns
+from jbp.errors import InputError
 from jbp.readers.files import check_shape, open_text
 
 
@@ -22,12 +23,12 @@ def read_fann(path: str | os.PathLike[str]) -> PatternSet:
         numbers = chain.from_iterable(_numbers(file, path.name))
         counts = list(islice(numbers, 3))
         if len(counts) < 3 or not all(count >= 1 and count % 1 == 0 for count in counts):
-            raise ValueError(f"{path.name} must begin with its numbers of patterns, inputs and outputs.")
+            raise InputError(f"{path.name} must begin with its numbers of patterns, inputs and outputs.")
         count, inputs, outputs = map(int, counts)
         check_shape(count, inputs, outputs)
         values = np.frombuffer(array.array("d", numbers))
     if len(values) != count * (inputs + outputs):
-        raise ValueError(
+        raise InputError(
             f"{path.name} begins like a FANN file of {count:,} patterns with {inputs:,} inputs and "
             f"{outputs:,} outputs. That makes {count * (inputs + outputs):,} numbers, but {len(values):,} "
             "follow. Mend the counts or, if it is a table, pass --format table."
@@ -56,7 +57,7 @@ def _numbers(file: IO[str], name: str) -> Iterator[list[float]]:
             values = list(map(float, line.split()))
         except ValueError as cause:
             word = str(cause).partition(": ")[2][:40]
-            raise ValueError(f"Line {number} of {name} holds {word}, which is not a number.") from None
+            raise InputError(f"Line {number} of {name} holds {word}, which is not a number.") from None
         if not all(map(math.isfinite, values)):
-            raise ValueError(f"Line {number} of {name} holds a number that is not finite.")
+            raise InputError(f"Line {number} of {name} holds a number that is not finite.")
         yield values

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
+from jbp import machine
+from jbp.errors import InputError
 
 MAX_BYTES = 2 * 10**9
 MAX_UNPACKED = 10**9  # bytes
@@ -31,12 +32,12 @@ def open_text(path: Path, advice: str = "Save it as UTF-8.") -> Iterator[IO[str]
         with io.TextIOWrapper(_open_bytes(path), encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
-        raise ValueError(f"{path.name} is not UTF-8 text. {advice}") from None
+        raise InputError(f"{path.name} is not UTF-8 text. {advice}") from None
 
 
 def check_size(path: Path) -> None:
     if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path.name} is over the limit of {MAX_BYTES / 1e9:g} GB. Use fewer rows.")
+        raise InputError(f"{path.name} is over the limit of {MAX_BYTES / 1e9:g} GB. Use fewer rows.")
 
 
 def check_archive(path: Path) -> None:
@@ -46,19 +47,19 @@ def check_archive(path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
     except (zipfile.BadZipFile, NotImplementedError):
-        raise ValueError(f"{path.name} is damaged, locked, or not really a {suffix(path)} file.") from None
+        raise InputError(f"{path.name} is damaged, locked, or not really a {suffix(path)} file.") from None
 
 
 def check_shape(rows: int, inputs: int, targets: int) -> None:
     """Refuse patterns that are too large, before any array is made for them."""
     if max(inputs, targets) > MAX_UNITS:
-        raise ValueError(
+        raise InputError(
             f"The patterns need {max(inputs, targets):,} units in a layer, and the limit is {MAX_UNITS:,}. "
             "Use fewer columns, labels or units."
         )
-    most = min(MAX_VALUES, psutil.virtual_memory().total // BYTES_PER_VALUE)
+    most = min(MAX_VALUES, machine.memory() // BYTES_PER_VALUE)
     if rows * (inputs + targets) > most:
-        raise ValueError(
+        raise InputError(
             f"The patterns would take {rows * (inputs + targets):,} numbers, and the limit on this machine "
             f"is {most:,}. Use fewer patterns or units."
         )
@@ -71,7 +72,7 @@ def damage_reported(path: Path) -> Iterator[None]:
         yield
     except Exception as cause:
         reason = " ".join(str(cause).split())[:200] or type(cause).__name__
-        raise ValueError(f"{path.name} cannot be read as a {suffix(path)} file: {reason}") from None
+        raise InputError(f"{path.name} cannot be read as a {suffix(path)} file: {reason}") from None
 
 
 def listed(names: Sequence[Any]) -> str:
@@ -89,13 +90,13 @@ def _open_bytes(path: Path) -> Any:
         try:
             data = file.read(MAX_UNPACKED + 1)
         except (OSError, EOFError, zlib.error) as cause:
-            raise ValueError(f"{path.name} cannot be unpacked: {cause}") from None
+            raise InputError(f"{path.name} cannot be unpacked: {cause}") from None
     _check_unpacked(path, len(data))
     return io.BytesIO(data)
 
 
 def _check_unpacked(path: Path, size: int) -> None:
     if size > MAX_UNPACKED:
-        raise ValueError(
+        raise InputError(
             f"{path.name} unpacks to over the limit of {MAX_UNPACKED / 1e9:g} GB. Use fewer rows."
         )

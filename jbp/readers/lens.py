@@ -11,6 +11,7 @@ import numpy as np
 from jbp.data.coding import Coding, PatternSet, numbered
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
+from jbp.errors import InputError
 from jbp.readers.files import MAX_UNITS, check_shape, listed, open_text, suffix
 from jbp.readers.lens_syntax import Example, Parser, Range
 from jbp.settings import check_count
@@ -41,7 +42,7 @@ def read_lens(
     """
     parser = Parser(_text(path := Path(path)), path.name)
     if not (examples := list(parser.examples())):
-        raise ValueError(f"{path.name} holds no examples.")
+        raise InputError(f"{path.name} holds no examples.")
     if parser.procs and not skip_proc:
         raise parser.fault(
             "has proc: code, which jbp never runs, and which may have changed how LENS trained. To go on "
@@ -67,7 +68,7 @@ def read_lens(
 
 def _text(path: Path) -> str:
     if suffix(path) == ".bex":
-        raise ValueError(
+        raise InputError(
             f"{path.name} is in LENS's binary format. Write it as text with LENS's saveExamples."
         )
     with open_text(path) as file:
@@ -92,7 +93,7 @@ def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) ->
                 f"counts across groups whose order is unknown. {advice}", furthest[""].position
             )
         if 0 in groups.values() or (not groups and (furthest or side == "I")):
-            raise ValueError(f"{parser.name} does not show how many {role} units there are. {advice}.")
+            raise InputError(f"{parser.name} does not show how many {role} units there are. {advice}.")
     else:
         given = asked if isinstance(asked, Mapping) else {"": asked}
         groups = {name: check_count(f"The number of {role}s", n, most=MAX_UNITS) for name, n in given.items()}

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jbp.errors import InputError
+
 MAX_EVENTS = 10_000
 DEFAULTS = {"defI": 0.0, "actI": 1.0, "defT": 0.0, "actT": 1.0}
 SIDES = "IT"  # inputs and targets
@@ -66,8 +68,8 @@ class Parser:
             self._body(example)
             yield example
 
-    def fault(self, complaint: str, position: int | None = None) -> ValueError:
-        return ValueError(f"Line {self.line(position)} of {self.name} {complaint}.")
+    def fault(self, complaint: str, position: int | None = None) -> InputError:
+        return InputError(f"Line {self.line(position)} of {self.name} {complaint}.")
 
     def line(self, position: int | None = None) -> int:
         return self.text.count("\n", 0, self.position if position is None else position) + 1

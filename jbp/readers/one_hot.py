@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jbp.data.coding import Column
+from jbp.errors import InputError
 from jbp.readers.files import check_shape, listed
 from jbp.readers.sheets import Sheet, is_numeric
 
@@ -24,12 +25,12 @@ def labelled(column: pd.Series, match_case: bool | None) -> Column:
         labels = [spellings[key][0] for key in sorted(spellings)]
         doubled = [same[0] for same in spellings.values() if len(same) > 1 and len(same[0]) <= 2]
         if match_case is None and len(doubled) > 2:  # as in a phonetic alphabet, where s and S are two sounds
-            raise ValueError(
+            raise InputError(
                 f"In column {name!r}, {listed(doubled)} each appear in both letter cases. Say whether "
                 "case matters, with --match-case or --no-match-case (in Python, match_case=)."
             )
     if len(labels) > MOST_LABELS:
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} has over the limit of {MOST_LABELS:,} different labels. Merge some, or leave "
             "it out with --ignore."
         )
@@ -71,7 +72,7 @@ def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column
         if is_numeric(column):
             refuse(column, np.isinf(column), "is infinite")
         elif name in found.faults and labels is None:
-            raise ValueError(found.faults[name])
+            raise InputError(found.faults[name])
         elif labels is None:
             numbers = pd.to_numeric(column.astype(object), errors="coerce")
             refuse(column, numbers.isna() & column.notna(), "is not a number")
@@ -79,7 +80,7 @@ def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column
 
 def refuse(column: pd.Series, wrong: pd.Series, complaint: str) -> None:
     if wrong.any():
-        raise ValueError(f"Row {wrong.idxmax()}, column {column.name!r}, {complaint}.")
+        raise InputError(f"Row {wrong.idxmax()}, column {column.name!r}, {complaint}.")
 
 
 def _places(values: pd.Series, column: Column) -> np.ndarray:
@@ -95,7 +96,7 @@ def _places(values: pd.Series, column: Column) -> np.ndarray:
     for n, cell in enumerate(found):
         text = cell if isinstance(cell, str) else f"{cell:.15g}"
         if (place := known.get(spelled(text), known.get(_number(text)))) is None:
-            raise ValueError(
+            raise InputError(
                 f"Row {values.index[(codes == n).argmax()]}, column {column.name!r}, holds {text!r}, which "
                 f"the training rows did not. Their labels are {listed(labels)}."
             )

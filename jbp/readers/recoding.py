@@ -6,6 +6,7 @@ from pathlib import Path
 from jbp.data.coding import Coding, PatternSet
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
+from jbp.errors import InputError
 from jbp.readers.columns import without
 from jbp.readers.fann import read_fann
 from jbp.readers.files import listed
@@ -43,7 +44,7 @@ def read_like(
         found = read_fann(Path(source))  # type: ignore[arg-type]
     patterns = found.patterns
     if patterns.input_count != inputs or patterns.target_count not in (0, targets):
-        raise ValueError(
+        raise InputError(
             f"{source_name(source)} has {patterns.input_count} inputs and {patterns.target_count} targets, "
             f"but the training patterns had {inputs} and {targets}."
         )
@@ -55,7 +56,7 @@ def read_like(
 def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
     frame, own = found.frame, dict(zip(_training_names(found, coding), found.frame.columns, strict=True))
     if missing := without([column.name for column in coding.inputs], own):
-        raise ValueError(
+        raise InputError(
             f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}. "
             "If it has no header, pass --no-header."
         )
@@ -85,5 +86,5 @@ def _training_names(found: Sheet, coding: Coding) -> list[str]:
     layouts = [without(coding.columns, absent) for absent in ((), targets, without(coding.columns, inputs))]
     if not (fitting := [layout for layout in layouts if len(layout) == len(have)]):
         counts = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
-        raise ValueError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
+        raise InputError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
     return fitting[0]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jbp.errors import InputError
+
 MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
@@ -52,7 +54,7 @@ def column_names(names: list[str], width: int) -> list[str]:
     names = [name or str(n + 1) for n, name in enumerate(names + [""] * (width - len(names)))]
     for name, count in Counter(name.casefold() for name in names).items():
         if count > 1:
-            raise ValueError(
+            raise InputError(
                 f"{count} columns are named {name!r}. Rename them, or say if there is no header."
             )
     return names

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from jbp.errors import InputError
 from jbp.readers import arrays
 from jbp.readers.delimited import ADVICE, read_delimited
 from jbp.readers.files import open_text, suffix
@@ -42,7 +43,7 @@ def format_of(source: Source) -> Format:
 def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim: Collection[str]) -> Sheet:
     ending = "" if isinstance(source, pd.DataFrame | np.ndarray) else suffix(Path(source))
     if sheet is not None and ending not in WORKBOOKS:
-        raise ValueError(f"Only an .xlsx workbook has sheets, and {source_name(source)} is not one.")
+        raise InputError(f"Only an .xlsx workbook has sheets, and {source_name(source)} is not one.")
     if isinstance(source, pd.DataFrame):
         found = arrays.from_frame(source, verbatim)
     elif isinstance(source, np.ndarray):
@@ -54,7 +55,7 @@ def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim:
     else:
         found = read_delimited(Path(source), header, verbatim)
     if found.frame.empty:
-        raise ValueError(f"{source_name(source)} holds no values.")
+        raise InputError(f"{source_name(source)} holds no values.")
     return found
 
 

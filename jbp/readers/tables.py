@@ -6,6 +6,7 @@ import pandas as pd
 
 from jbp.data.coding import Coding, Column, Kind, PatternSet
 from jbp.data.patterns import Patterns
+from jbp.errors import InputError
 from jbp.readers.columns import Names, Roles, assign_roles, doubts, target_kind, without
 from jbp.readers.files import listed
 from jbp.readers.one_hot import check_cells, coded, group_numbers, labelled, refuse
@@ -50,7 +51,7 @@ def read_table(
     found = read_sheet(source, header, sheet, [] if names is None else [str(names)])
     frame = found.frame
     if frame.shape[1] < 2:
-        raise ValueError(
+        raise InputError(
             f"{source_name(source)} holds no table: it needs rows with at least an input and a target."
         )
     _check_last_row(frame)
@@ -71,17 +72,17 @@ def _coding(found: Sheet, roles: Roles, kind: str | None, case: bool | None) -> 
     frame = found.frame
     for name in roles.inputs + roles.targets * (kind != "classes"):
         if name in found.faults:
-            raise ValueError(found.faults[name])
+            raise InputError(found.faults[name])
     for name in roles.targets:
         if not frame[name].count():
-            raise ValueError(f"Column {name!r} is empty.")
+            raise InputError(f"Column {name!r} is empty.")
     kind = target_kind([frame[name] for name in roles.targets], kind)
     inputs = tuple(Column(n) if is_numeric(frame[n]) else labelled(frame[n], case) for n in roles.inputs)
     targets = tuple(labelled(frame[n], case) if kind == "classes" else Column(n) for n in roles.targets)
     check_cells(found, inputs, targets)
     for name, labels, _ in targets:
         if kind != "units" and (len(labels) < 2 if labels else frame[name].min() == frame[name].max()):
-            raise ValueError(f"The target column {name!r} has one value only, so there is nothing to learn.")
+            raise InputError(f"The target column {name!r} has one value only, so there is nothing to learn.")
     keys = dict.fromkeys(name for name in (roles.name, roles.group, *roles.keys) if name is not None)
     return Coding(
         inputs, targets, kind, tuple(frame.columns), found.header, tuple(without(keys, roles.inputs))
@@ -92,7 +93,7 @@ def _check_last_row(frame: pd.DataFrame) -> None:
     for name, cell in frame.iloc[-1].items():
         is_summary = isinstance(cell, str) and cell.casefold().rstrip(":") in SUMMARIES
         if is_summary and (frame[name] == cell).sum() == 1:
-            raise ValueError(
+            raise InputError(
                 f"Row {frame.index[-1]}, column {name!r}, holds {cell!r}, as if the row summed up the "
                 "others. Delete it or, if it is a pattern, move it up."
             )

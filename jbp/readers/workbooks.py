@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from jbp.errors import InputError
 from jbp.readers.delimited import read_cells
 from jbp.readers.files import check_archive, damage_reported, listed
 from jbp.readers.sheets import Sheet, asked_for
@@ -60,7 +61,7 @@ def _chosen(path: Path, book: Any, asked: str | None) -> tuple[str, list[str], l
             break
         best = best or ((title, rows) if any(rows) else None)
     if best is None:
-        raise ValueError(
+        raise InputError(
             f"{path.name} holds no table: {'every' if asked is None else 'that'} sheet is empty."
         )
     return best[0], [other for other in pages if other != best[0]], best[1]
@@ -75,7 +76,7 @@ def _rows(page: Any) -> Iterator[list[str]]:
             row.pop()
         width = max(width, len(row))
         if number > MAX_ROWS or (row and number * width > MAX_CELLS):
-            raise ValueError(
+            raise InputError(
                 f"by row {number:,} it is over the limit of {MAX_CELLS:,} cells. Delete any stray cells far "
                 "from the table, or save it as CSV."
             )
@@ -89,7 +90,7 @@ def _work_out(rows: list[list[str]], page: Any) -> None:
         for n, cell in enumerate(cells[: len(row)]):
             if row[n].startswith("="):
                 if cell.value is None and cell.data_type == "n":
-                    raise ValueError(
+                    raise InputError(
                         f"the formula in {cell.coordinate} has no value yet. Open the file in a spreadsheet "
                         "and save it."
                     )

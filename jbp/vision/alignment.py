@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
+from jbp.errors import InputError
 from jbp.vision.frame import HEIGHT, LEFT_EYE, MOUTH, RIGHT_EYE, WIDTH
 from jbp.vision.images import resized
 
@@ -77,14 +78,14 @@ def align(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """
     positions = np.asarray(positions, float)
     if not ((positions >= 0) & (positions < image.shape[::-1])).all():
-        raise ValueError(f"the positions {positions.tolist()} lie outside its {image.shape[::-1]} pixels")
+        raise InputError(f"the positions {positions.tolist()} lie outside its {image.shape[::-1]} pixels")
     left, right = sorted(positions[:2].tolist())
     drop = (MOUTH[1] - LEFT_EYE[1]) / (RIGHT_EYE[0] - LEFT_EYE[0])
     dx, dy = np.subtract(right, left)
     middle = np.mean([left, right], axis=0)
     mouth = positions[2] if len(positions) > 2 else middle + drop * np.array([-dy, dx])
     if np.dot(mouth - middle, [-dy, dx]) <= 0:
-        raise ValueError("the eyes must be apart, and the mouth below them")
+        raise InputError("the eyes must be apart, and the mouth below them")
     to_image = np.linalg.solve(np.c_[[LEFT_EYE, RIGHT_EYE, MOUTH], np.ones(3)], [left, right, mouth]).T
     return _warped(image, to_image, (HEIGHT, WIDTH))
 

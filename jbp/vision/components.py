@@ -9,6 +9,7 @@ from scipy import linalg
 
 from jbp.data.patterns import Patterns
 from jbp.ensemble.training import train
+from jbp.errors import InputError
 from jbp.learning.rules import momentum, sanger
 from jbp.network.graph import mlp
 from jbp.settings import Schedule, check_count, check_name
@@ -77,7 +78,7 @@ def find_weights(z: np.ndarray, count: int, method: Method, subjects: int, seed:
     epochs = math.ceil(UPDATES / math.ceil(len(z) / BATCH))
     learned = LEARNERS[method](inputs, len(exact), epochs, subjects=subjects, seed=seed, batch_size=BATCH)
     if not all(np.isfinite(w).all() for w in learned):
-        raise ValueError(f"The {method} network diverged on these images. Use exact components.")
+        raise InputError(f"The {method} network diverged on these images. Use exact components.")
     return learned[0] @ basis.T, learned[1] @ basis.T
 
 
@@ -87,7 +88,7 @@ def _principal_axes(z: np.ndarray, count: int) -> np.ndarray:
     sizes, mixes = (x[..., ::-1] for x in linalg.eigh((z @ z.T).astype(float), subset_by_index=wanted))
     real = sizes > 1e-5 * sizes[0]
     if not real.any():
-        raise ValueError("The images are all alike, so they have no principal components.")
+        raise InputError("The images are all alike, so they have no principal components.")
     axes = (mixes[:, real] / np.sqrt(sizes[real])).T.astype(np.float32) @ z
     largest = np.take_along_axis(axes, abs(axes).argmax(1, keepdims=True), 1)
     return axes * np.sign(largest)  # so that the signs do not hang on the solver

@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from jbp.errors import InputError
 from jbp.settings import check_count, check_name
 from jbp.threads import in_threads
 from jbp.vision import alignment
@@ -100,7 +101,7 @@ def read_faces(
     photos = list_photos(folder, None if labels is None else Path(labels))
     wanted = sorted((p for p in photos if not p.left_out), key=lambda p: (p.path.stem.casefold(), p.path))
     if not wanted:
-        raise ValueError(
+        raise InputError(
             f"None of the {len(photos)} images in {folder} has a known actor and emotion{_reasons(photos)}. "
             "Arrange them as actor/emotion.jpg or actor/emotion/any.jpg, or add a labels.csv with the "
             "columns file, actor and emotion."
@@ -136,7 +137,7 @@ def framed(
     """
     check_name("way to align", align, ["auto", "always", "never"])
     if len(photos) > MAX_IMAGES:
-        raise ValueError(f"There are {len(photos):,} faces, and the limit is {MAX_IMAGES:,}. Use fewer.")
+        raise InputError(f"There are {len(photos):,} faces, and the limit is {MAX_IMAGES:,}. Use fewer.")
     unplaced = [photo for photo in photos if photo.positions is None]
     search = bool(unplaced) and (align == "always" or (align == "auto" and _need_aligning(unplaced, tight)))
     images = np.empty((len(photos), *shape), np.float32)
@@ -164,8 +165,8 @@ def _framed(photo: Photo, search: bool) -> np.ndarray | None:
     positions = alignment.find_eyes(image) if photo.positions is None else photo.positions
     try:
         return None if positions is None else alignment.align(image, positions)
-    except ValueError as cause:
-        raise ValueError(f"{photo.path} cannot be aligned: {cause}.") from None
+    except InputError as cause:
+        raise InputError(f"{photo.path} cannot be aligned: {cause}.") from None
 
 
 def _schemes(photos: list[Photo]) -> str:

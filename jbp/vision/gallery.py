@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from jbp.errors import InputError
 from jbp.settings import check_count, check_name
 from jbp.threads import in_threads
 from jbp.vision.faces import MAX_IMAGES, Aligning, framed
@@ -65,9 +66,9 @@ def read_objects(folder: str | Path) -> Gallery:
     paths = list_images(folder)
     placed = [path for path in paths if len(path.relative_to(folder).parts) == 3]
     if not placed:
-        raise ValueError(f"None of the {len(paths)} images in {folder} is at category/individual/view.png.")
+        raise InputError(f"None of the {len(paths)} images in {folder} is at category/individual/view.png.")
     if len(placed) > MAX_IMAGES:
-        raise ValueError(f"{folder} has {len(placed):,} images, and the limit is {MAX_IMAGES:,}. Use fewer.")
+        raise InputError(f"{folder} has {len(placed):,} images, and the limit is {MAX_IMAGES:,}. Use fewer.")
     images = np.array(list(in_threads(lambda path: _fitted(read_image(path), SQUARE), placed)))
     files = [path.relative_to(folder) for path in placed]
     categories, individuals = np.array([file.parts[:2] for file in files]).T
@@ -90,7 +91,7 @@ def read_people(folder: str | Path, *, labels: str | Path | None = None, align: 
         wanted = [Photo(p.path, "", p.actor or p.path.parent.relative_to(folder).as_posix()) for p in photos]
         source = "folder"
     if not wanted:
-        raise ValueError(f"{folder} holds no photographs of people facing the camera.")
+        raise InputError(f"{folder} holds no photographs of people facing the camera.")
     images, kept, how = framed(wanted, align, PORTRAIT, HEAD_SHOT)
     people = np.array([photo.actor for photo in kept], str)
     notes = [

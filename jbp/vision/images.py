@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from jbp.errors import InputError
+
 MAX_PIXELS = 80_000_000
 RED, BLUE = 0.299, 0.114  # their shares of brightness; green has the rest
 
@@ -19,9 +21,9 @@ def read_image(path: str | Path) -> np.ndarray:
                 raise Image.DecompressionBombError
             return _grey(ImageOps.exif_transpose(file))
     except Image.DecompressionBombError:
-        raise ValueError(f"{path} has over {MAX_PIXELS:,} pixels. Make a smaller copy.") from None
+        raise InputError(f"{path} has over {MAX_PIXELS:,} pixels. Make a smaller copy.") from None
     except (OSError, SyntaxError, ValueError) as cause:
-        raise ValueError(f"{path} cannot be read as an image ({cause}).") from None
+        raise InputError(f"{path} cannot be read as an image ({cause}).") from None
 
 
 def resized(image: np.ndarray, shape: Any) -> np.ndarray:
@@ -33,7 +35,7 @@ def _grey(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white
         levels = np.asarray(image, np.float32)
         if not np.isfinite(levels).all():
-            raise ValueError("some pixels are not numbers")
+            raise InputError("some pixels are not numbers")
         grey = levels / (max(float(levels.max()), 1) if image.mode == "F" else 65535)
         return np.where(levels == image.info.get("transparency"), np.float32(0.5), grey)
     pixels = np.asarray(image.convert("RGBA"))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jbp.errors import InputError
 from jbp.readers.sources import headed_table
 
 TABLES = ("labels.csv", "labels.xlsx")  # found in a folder without being named
@@ -35,12 +36,12 @@ def read_labels(table: Path, folder: Path, images: list[Path]) -> Iterator[Label
     for number, row in frame.iterrows():
         where = f"Row {number} of {table.name}"
         if row[["file", "actor"]].isna().any():
-            raise ValueError(f"{where} needs both a file and an actor.")
+            raise InputError(f"{where} needs both a file and an actor.")
         name = str(row["file"]).replace("\\", "/").removeprefix("./").casefold()
         if (path := by_name.get(name)) is None or path in seen:
             several = any(image.name.casefold() == name for image in images)
             fault = "in several folders, so give its path" if several else "not an image in the folder"
-            raise ValueError(
+            raise InputError(
                 f"{where} names {row['file']!r}, which is {'listed already' if path else fault}."
             )
         seen.add(path)
@@ -57,7 +58,7 @@ def _columns(table: Path) -> pd.DataFrame:
     given = sum(name in frame for name in POSITIONS)
     wanted = [*HEADINGS, *POSITIONS[: 0 if not given else 6 if given > 4 else 4]]
     if missing := [name for name in wanted if name not in frame]:
-        raise ValueError(f"{table.name} needs a column {missing[0]!r}; it has {list(frame.columns)}.")
+        raise InputError(f"{table.name} needs a column {missing[0]!r}; it has {list(frame.columns)}.")
     return frame[wanted]
 
 
@@ -73,5 +74,5 @@ def _positions(row: pd.Series, where: str) -> np.ndarray | None:
         return None
     complete = cells.count() in (4, 6) and cells.iloc[:4].notna().all()
     if not complete or any(isinstance(cell, str) for cell in cells):
-        raise ValueError(f"{where} needs numbers for x and y of both eyes, and of the mouth or not at all.")
+        raise InputError(f"{where} needs numbers for x and y of both eyes, and of the mouth or not at all.")
     return cells.dropna().to_numpy(float).reshape(-1, 2)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jbp.errors import InputError
 from jbp.vision.frame import emotion_named
 from jbp.vision.label_table import TABLES, read_labels
 
@@ -82,7 +83,7 @@ def list_images(folder: Path) -> list[Path]:
 
 def _files(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder.")
+        raise InputError(f"{folder} is not a folder.")
     return sorted(p for p in folder.rglob("*") if p.is_file() and not _hidden(p.relative_to(folder)))
 
 
@@ -143,4 +144,4 @@ def _ck_emotion(path: Path) -> str:
     try:
         return dict(enumerate(CK_EMOTIONS))[float(path.read_text(encoding="utf-8"))]  # type: ignore[index]
     except (ValueError, KeyError):
-        raise ValueError(f"{path} should hold one number from 0 to 7.") from None
+        raise InputError(f"{path} should hold one number from 0 to 7.") from None

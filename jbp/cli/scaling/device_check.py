@@ -12,6 +12,7 @@ import xarray as xr
 
 import jbp
 from jbp.cli.output import json_fields
+from jbp.errors import InputError
 from jbp.hardware.devices import local_devices, platform
 
 # Float32 keeps 24 bits and stays near 1e-6. TF32 keeps 11 and bfloat16 8, and should fail.
@@ -145,6 +146,6 @@ def _on_cpu() -> Iterator[None]:
     try:
         cpu = jax.local_devices(backend="cpu")[0]
     except RuntimeError:
-        raise ValueError("The check compares with the CPU, so add cpu to JAX_PLATFORMS.") from None
+        raise InputError("The check compares with the CPU, so add cpu to JAX_PLATFORMS.") from None
     with jax.default_device(cpu):
         yield

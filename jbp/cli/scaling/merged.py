@@ -10,20 +10,21 @@ from jbp.data.coding import Coding
 from jbp.data.patterns import subject_numbers
 from jbp.ensemble.run import Run
 from jbp.ensemble.storage import load_coding
+from jbp.errors import InputError
 
 LISTED = 20  # stretches of subjects, in a message
 
 
 def check_expected(run: Run, subjects: int | None, seed: int | None) -> None:
     if seed is not None and seed != run.seed:
-        raise ValueError(f"The runs have seed {run.seed}, not {seed}.")
+        raise InputError(f"The runs have seed {run.seed}, not {seed}.")
     if subjects is None:
         return
     found, wanted = run.status["subject"].values, subject_numbers(subjects)
     if len(missing := np.setdiff1d(wanted, found)):
-        raise ValueError(f"The runs lack subjects {_in_words(_stretches(missing))}. Run those jobs again.")
+        raise InputError(f"The runs lack subjects {_in_words(_stretches(missing))}. Run those jobs again.")
     if len(extra := np.setdiff1d(found, wanted)):
-        raise ValueError(
+        raise InputError(
             f"The runs hold more than {subjects:,} subjects: {_in_words(_stretches(extra))} too."
         )
 
@@ -32,7 +33,7 @@ def coding(files: list[Path]) -> Coding | None:
     """The input coding that the runs were saved with, if any, so that `jbp predict` takes the merged run."""
     found = {saved.to_json(): saved for saved in map(load_coding, files) if saved}
     if len(found) > 1:
-        raise ValueError("These runs cannot be merged: their files were coded differently.")
+        raise InputError("These runs cannot be merged: their files were coded differently.")
     return next(iter(found.values()), None)
 
 

@@ -9,6 +9,7 @@ import optax
 
 import jbp
 from jbp.cli.training.problems import Problem
+from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.settings import Number, check_name, checked
 
@@ -113,7 +114,7 @@ def group_sizes(flag: str, text: str | None) -> int | dict[str, int] | None:
     pairs = [part.rpartition("=") for part in text.split(",")]
     sizes = {name.strip(): int(size) for name, _, size in pairs if name.strip() and size.strip().isdecimal()}
     if len(sizes) < len(pairs):
-        raise ValueError(f"{flag} takes a number, or each group's as in form=4,meaning=30; got {text!r}.")
+        raise InputError(f"{flag} takes a number, or each group's as in form=4,meaning=30; got {text!r}.")
     return sizes
 
 
@@ -122,7 +123,7 @@ def _number(flag: str, given: list[str]) -> Number:
     try:
         values = [float(part) for text in given for part in text.split(",")]
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"{flag} takes a number, or several with commas between; got {','.join(given)!r}."
         ) from None
     return values[0] if len(values) == 1 else jbp.Sweep(values)
@@ -132,18 +133,18 @@ def _sizes(given: list[str]) -> list[Any]:
     """Commas part layers. With the option repeated, one layer's size is swept."""
     for text in given:
         if not all(part.strip().isdecimal() for part in text.split(",")):
-            raise ValueError(
+            raise InputError(
                 f"--hidden takes a number of units, or several with commas between; got {text!r}."
             )
     sizes = [[int(part) for part in text.split(",")] for text in given]
     if len(sizes) == 1:
         return [] if sizes == [[0]] else sizes[0]
     if any(len(row) > 1 or row == [0] for row in sizes):
-        raise ValueError("A sweep of --hidden is of one layer, with 1 unit or more: --hidden 2 --hidden 4.")
+        raise InputError("A sweep of --hidden is of one layer, with 1 unit or more: --hidden 2 --hidden 4.")
     return [jbp.Sweep([size for [size] in sizes], "hidden_size")]
 
 
 def _batch_size(text: str) -> Any:
     if text != "all" and not text.isdecimal():
-        raise ValueError(f"--batch-size takes one number, or all; got {text!r}.")
+        raise InputError(f"--batch-size takes one number, or all; got {text!r}.")
     return text if text == "all" else int(text)

@@ -10,6 +10,7 @@ import jbp
 from jbp.cli.training.answers import is_linear, responses, states, titles
 from jbp.cli.training.user_files import plain_coding
 from jbp.data.coding import PatternSet
+from jbp.errors import InputError
 from jbp.settings import check_name
 
 
@@ -31,17 +32,17 @@ class Panel(NamedTuple):
 
 def convene(path: Path, at: list[str], count: int | None, seed: int) -> Panel:
     if not path.is_file():
-        raise ValueError(f"There is no saved run {str(path)!r}. jbp train writes one with --out.")
+        raise InputError(f"There is no saved run {str(path)!r}. jbp train writes one with --out.")
     run = jbp.load(path)
     place = _cell(run, at)
     able = np.flatnonzero(run.status.values[place] != "diverged")
     if not len(able):
-        raise ValueError(f"Every subject in {path} diverged. Train again with a lower --rate.")
+        raise InputError(f"Every subject in {path} diverged. Train again with a lower --rate.")
     lost = run.status.sizes["subject"] - len(able)
     notes = [f"{lost:,} subjects diverged and are left out"] if lost else []
     if count is not None:
         if count > len(able):
-            raise ValueError(f"--subjects is {count:,}, but {path} has {len(able):,} that can answer.")
+            raise InputError(f"--subjects is {count:,}, but {path} has {len(able):,} that can answer.")
         able = np.random.default_rng(seed).choice(able, count, replace=False)
     return Panel(run, jbp.load_coding(path) or plain_coding(run.network), (*place, able), notes)
 
@@ -67,7 +68,7 @@ def _cell(run: jbp.Run, at: list[str]) -> tuple[int, ...]:
         check_name("swept setting", name, swept)
     for name, values in swept.items():
         if f"{pd.to_numeric(asked.get(name, ''), errors='coerce'):g}" not in values:
-            raise ValueError(
+            raise InputError(
                 f"The run tried {name} at {', '.join(values)}. Choose one: --at {name}={values[0]}"
             )
     return tuple(values.index(f"{float(asked[name]):g}") for name, values in swept.items())

@@ -14,6 +14,7 @@ from jbp.cli.training.answers import is_linear, r_squared
 from jbp.cli.training.problems import Problem
 from jbp.ensemble.codec import outline
 from jbp.ensemble.cohort import check_fits
+from jbp.errors import InputError
 
 
 class Division(NamedTuple):
@@ -124,9 +125,9 @@ def _resumed(division: Division, seed: int, arguments: dict[str, Any], checkpoin
     }
     for name, (saved, asked) in pairs.items():
         if outline(saved) != outline(asked):
-            raise ValueError(
+            raise InputError(
                 f"{checkpoint} was trained with another {name}. Repeat the command that made it."
             )
     if now["epochs"] < run.limit:
-        raise ValueError(f"{checkpoint} has had {run.limit:,} epochs already. Ask for as many, or more.")
+        raise InputError(f"{checkpoint} has had {run.limit:,} epochs already. Ask for as many, or more.")
     return run.resume(now["epochs"] - run.limit, checkpoint=checkpoint)

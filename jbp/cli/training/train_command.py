@@ -13,6 +13,7 @@ from jbp.cli.training import file_options as reading
 from jbp.cli.training.predict_command import predict
 from jbp.cli.training.problems import Problem
 from jbp.cli.training.tasks import SIZED, TASKS
+from jbp.errors import InputError
 
 LEARNING = "Learning: several values, as in --rate 0.1,0.3, are a sweep"
 TESTING, SAVING = "Testing", "Saving"
@@ -124,22 +125,22 @@ def train(
 
 def _check_testing(holdout: float, folds: int | None, test: Path | None, group: str | None) -> None:
     if bool(holdout) + bool(folds) + bool(test) > 1:
-        raise ValueError("Choose one of --holdout, --folds and --test.")
+        raise InputError("Choose one of --holdout, --folds and --test.")
     if group is not None and not (holdout or folds):
-        raise ValueError("--group says which rows to hold out together, so it needs --holdout or --folds.")
+        raise InputError("--group says which rows to hold out together, so it needs --holdout or --folds.")
 
 
 def _problem(source: str, size: int | None, format: Any, options: dict[str, Any]) -> Problem:
     if size is not None and source not in SIZED:
-        raise ValueError(f"--size is for {', '.join(SIZED)} only.")
+        raise InputError(f"--size is for {', '.join(SIZED)} only.")
     if source in TASKS:
         if options:
-            raise ValueError(
+            raise InputError(
                 f"{source} is a built-in task, and {next(iter(options))} is for tables or other files."
             )
         return TASKS[source]() if size is None else TASKS[source](size)
     if not Path(source).is_file():
-        raise ValueError(f"{source!r} is neither a file nor one of the tasks {', '.join(TASKS)}.")
+        raise InputError(f"{source!r} is neither a file nor one of the tasks {', '.join(TASKS)}.")
     from jbp.cli.training.user_files import file_problem
 
     return file_problem(Path(source), format, options)

@@ -14,6 +14,7 @@ from jbp import tabular
 from jbp.cli.training.answers import is_one_hot
 from jbp.cli.training.problems import Problem
 from jbp.data.coding import Coding, PatternSet
+from jbp.errors import InputError
 from jbp.network.graph import layer_names
 from jbp.network.layers import InitRange
 from jbp.readers.sources import format_of
@@ -47,10 +48,10 @@ def file_problem(path: Path, format: str | None, options: Options) -> Problem:
     title, read, arguments = READERS[format := format or format_of(path)]
     for flag, value in options.items():
         if flag not in arguments and (flag != "--as" or value == "classes"):
-            raise ValueError(f"{flag} does not apply to {path.name}, which is {title}.")
+            raise InputError(f"{flag} does not apply to {path.name}, which is {title}.")
     found = read(path, **_arguments(arguments, options))
     if found.patterns.targets is None:
-        raise ValueError(f"{path.name} sets no targets, so there is nothing to learn.")
+        raise InputError(f"{path.name} sets no targets, so there is nothing to learn.")
     found = replace(found, coding=replace(found.coding, kind=options.get("--as", found.coding.kind)))
     problem = _as_in_lens(found) if format == "lens" else _as_a_table(found)
     return replace(problem, groups=found.groups, coding=found.coding, notes=found.notes)
@@ -62,7 +63,7 @@ def with_test(problem: Problem, path: Path, format: str | None, options: Options
         path, problem.coding or plain_coding(problem.network(problem.hidden, 1)), format, options
     )
     if found.patterns.targets is None:
-        raise ValueError(
+        raise InputError(
             f"{path.name} lacks the targets, so it cannot be scored. For answers alone, use jbp predict."
         )
     notes = [*problem.notes, f"test set {path.name}: {'; '.join(found.notes)}"]
@@ -71,11 +72,11 @@ def with_test(problem: Problem, path: Path, format: str | None, options: Options
 
 def read_other(path: Path, coding: Coding, format: Any, options: Options) -> PatternSet:
     if not path.is_file():
-        raise ValueError(f"There is no file {str(path)!r}.")
+        raise InputError(f"There is no file {str(path)!r}.")
     try:
         return jbp.read_like(path, coding, format=format, **_arguments(FOR_ANY_TABLE | FOR_ANY_LENS, options))
-    except ValueError as cause:
-        raise ValueError(cause if path.name in str(cause) else f"In {path.name}: {cause}") from None
+    except InputError as cause:
+        raise InputError(cause if path.name in str(cause) else f"In {path.name}: {cause}") from None
 
 
 def plain_coding(network: jbp.Network) -> Coding:

@@ -8,6 +8,7 @@ import pandas as pd
 import typer
 
 from jbp.cli.report import Picture, Report
+from jbp.errors import InputError
 from jbp.models.findings import Finding
 from jbp.vision.faces import Faces
 from jbp.vision.gallery import Gallery
@@ -32,7 +33,7 @@ def read_or_render(
     folder: Path | None, read: Callable[..., Stimuli], render: Callable[[], Stimuli], **options: Any
 ) -> Stimuli:
     if folder is None and options.get("labels") is not None:
-        raise ValueError("--labels needs a folder of photographs.")
+        raise InputError("--labels needs a folder of photographs.")
     return render() if folder is None else read(folder, **options)
 
 
