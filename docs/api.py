@@ -22,7 +22,14 @@ GROUPS = {
     "estimators": "scikit-learn",
 }
 MODULES = ["tasks", "analysis", "plots", "vision", "models"]
-RESULTS = [jbp.Run, jbp.Rule, jbp.Coding, jbp.vision.Faces, jbp.vision.Gallery]  # not for users to make
+RESULTS = [
+    jbp.InputError,
+    jbp.Run,
+    jbp.Rule,
+    jbp.Coding,
+    jbp.vision.Faces,
+    jbp.vision.Gallery,
+]  # not for users to make
 WITH_METHODS = [jbp.Run, jbp.Network, jbp.Patterns, jbp.Sequences]
 
 

@@ -23,7 +23,8 @@ class Sweep:
     """Several values of one setting, each tried on the same subjects.
 
     Results gain a dimension named after the setting, or `name`. Sweeps with different names are crossed;
-    sweeps with the same name move together, and the first one labels the dimension.
+    sweeps with the same name move together. If their values differ, each labels the dimension under its
+    setting's name, such as "noise[hidden]".
     """
 
     values: tuple[float, ...]
@@ -99,13 +100,19 @@ def checked_array(
     values = np.asarray(unmasked(given))
     if values.dtype.kind not in "iuf":
         raise InputError(f"{name} must be a number; got {given!r}.")
-    wrong = ~((values > 0 if positive else values >= 0) & (values < below) & (values <= most))
-    if wrong.any():
+    if (wrong := outside(values, positive=positive, below=below, most=most)).any():
         lower = "above 0" if positive else "at least 0"
         upper = f"below {below:g}" if below < most else f"at most {most:g}" if most < below else "finite"
         raise InputError(f"{name} must be {lower} and {upper}; got {values[wrong].flat[0]:g}.")
     check_float32(name, values)
     return values.astype(float)
+
+
+def outside(
+    values: np.ndarray, *, positive: bool = False, below: float = math.inf, most: float = math.inf
+) -> np.ndarray:
+    """NaN is outside any bounds."""
+    return ~((values > 0 if positive else values >= 0) & (values < below) & (values <= most))
 
 
 def check_float32(name: str, values: np.ndarray) -> None:

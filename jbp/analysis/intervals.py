@@ -30,18 +30,20 @@ def share_interval(flags: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
 
 
 def wilson_interval(share: xr.DataArray, n: xr.DataArray | int, confidence: float) -> xr.DataArray:
-    z = special.ndtri(_upper_tail(confidence))
+    z = special.ndtri(upper_tail(confidence))
     centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
     half = z / (1 + z**2 / n) * (share * (1 - share) / n + z**2 / (4 * n**2)) ** 0.5
-    return _bounded(share, (centre - half).clip(0, share), (centre + half).clip(share, 1))
+    return bounded(share, (centre - half).clip(0, share), (centre + half).clip(share, 1))
 
 
-def mean_interval(values: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
-    """The mean over subjects, with Student's interval. It is NaN if any subject's value is."""
-    values = by_subject(values)
-    n, mean = values.sizes["subject"], values.astype(float).mean("subject", skipna=False)
-    half = special.stdtrit(n - 1, _upper_tail(confidence)) * _standard_error(values)
-    return _bounded(mean, mean - half, mean + half)
+def mean_interval(values: ArrayLike, confidence: float = 0.95, *, skip_missing: bool = False) -> xr.DataArray:
+    """The mean over subjects, with Student's interval. A NaN makes it NaN, unless `skip_missing`."""
+    values = by_subject(values).astype(float)
+    mean, n = values.mean("subject", skipna=skip_missing), values.count("subject")
+    half = xr.apply_ufunc(special.stdtrit, n - 1, upper_tail(confidence)) * _standard_error(
+        values, skip_missing
+    )
+    return bounded(mean, mean - half, mean + half)
 
 
 def median_interval(values: ArrayLike, confidence: float = 0.95) -> xr.DataArray:
@@ -55,9 +57,9 @@ def median_interval(values: ArrayLike, confidence: float = 0.95) -> xr.DataArray
     ranked = ranked.drop_vars([name for name, coord in ranked.coords.items() if "subject" in coord.dims])
     median = (ranked[..., (n - 1) // 2] + ranked[..., n // 2]) / 2
     # The k-th smallest value is above the true median only if fewer than k of the n fall below it.
-    k = np.count_nonzero(special.bdtr(np.arange(n // 2), n, 0.5) <= 1 - _upper_tail(confidence))
+    k = np.count_nonzero(special.bdtr(np.arange(n // 2), n, 0.5) <= 1 - upper_tail(confidence))
     unknown = xr.full_like(median, np.nan)
-    return _bounded(median, *((ranked[..., k - 1], ranked[..., n - k]) if k else (unknown, unknown)))
+    return bounded(median, *((ranked[..., k - 1], ranked[..., n - k]) if k else (unknown, unknown)))
 
 
 def bootstrap_interval(
@@ -78,12 +80,12 @@ def bootstrap_interval(
         n_resamples=check_count("resamples", resamples),
         batch=max(1, 10**7 // values.size),
         axis=-1,
-        confidence_level=2 * _upper_tail(confidence) - 1,
+        confidence_level=2 * upper_tail(confidence) - 1,
         method="percentile",
         rng=np.random.default_rng(seed),
     ).confidence_interval
     estimate = values.reduce(statistic, "subject")
-    return _bounded(estimate, *(estimate.copy(data=end) for end in ends))
+    return bounded(estimate, *(estimate.copy(data=end) for end in ends))
 
 
 def paired_comparison(first: ArrayLike, second: ArrayLike, confidence: float = 0.95) -> xr.Dataset:
@@ -133,15 +135,14 @@ def by_subject(values: Any) -> xr.DataArray:
     return values
 
 
-def _standard_error(values: xr.DataArray) -> xr.DataArray:
-    n, values = values.sizes["subject"], values.astype(float)
-    squares = ((values - values.mean("subject", skipna=False)) ** 2).sum("subject", skipna=False)
-    return (squares / max(n - 1, 1) / n) ** 0.5
+def _standard_error(values: xr.DataArray, skip_missing: bool = False) -> xr.DataArray:
+    n, deviations = values.count("subject"), values - values.mean("subject", skipna=skip_missing)
+    return ((deviations**2).sum("subject", skipna=skip_missing) / (n - 1).clip(1) / n.clip(1)) ** 0.5
 
 
-def _upper_tail(confidence: float) -> float:
+def upper_tail(confidence: float) -> float:
     return (1 + checked("confidence", confidence, positive=True, below=1)) / 2
 
 
-def _bounded(estimate: xr.DataArray, low: xr.DataArray, high: xr.DataArray) -> xr.DataArray:
+def bounded(estimate: xr.DataArray, low: xr.DataArray, high: xr.DataArray) -> xr.DataArray:
     return xr.concat([estimate, low, high], "bound").assign_coords(bound=BOUNDS).transpose(..., "bound")

@@ -72,8 +72,16 @@ def describe(summary: xr.Dataset, had_criterion: bool) -> str:
 
 
 def format_interval(interval: xr.DataArray, form: str = ".5g") -> str:
-    estimate, low, high = ("not reached" if np.isinf(x) else format(x, form) for x in interval.values)
+    estimate, low, high = (format_number(x, form) for x in interval.values)
     return f"{estimate} (95% interval {low} to {high})" if np.isfinite(interval.values[1]) else estimate
+
+
+def format_number(x: float, form: str) -> str:
+    if np.isnan(x):
+        return "none"
+    if np.isposinf(x):
+        return "not reached"
+    return format(x, ".3g" if form.endswith("f") and abs(x) >= 1e6 else form)
 
 
 def _outcomes_of(given: HasOutcomes | xr.Dataset) -> xr.Dataset:

@@ -1,12 +1,12 @@
 """A study's results as a folder: figures, tidy tables, a summary, and one HTML page that holds them all."""
 
 import base64
+import io
 import json
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,7 +15,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jbp.cli.output import PAGE, write_summary, write_table
+from jbp.cli.folder import LISTING, PAGE, SUMMARY, Folder
+from jbp.cli.output import csv_file, json_file
 from jbp.models.findings import Finding
 
 VERDICTS = {True: "held", False: "did not hold", None: "not tested"}
@@ -49,39 +50,41 @@ class Report:
     pictures: dict[str, Picture]
     tables: dict[str, pd.DataFrame]
 
-    def deliver(self, folder: Path, as_json: bool) -> None:
-        summary = self.write(folder)
-        typer.echo(json.dumps(summary) if as_json else self._text())
-        typer.echo(f"The report is {folder / PAGE}", err=as_json)
+    def deliver(self, folder: Folder, as_json: bool) -> None:
+        """Printed first, so that a full disk does not cost the results."""
+        typer.echo(json.dumps(self._whole_summary()) if as_json else self._text())
+        self.write(folder, as_json)
 
-    def write(self, folder: Path) -> dict[str, Any]:
-        """Returns what went into summary.json."""
+    def write(self, folder: Folder, as_json: bool) -> None:
+        files = {SUMMARY: json_file(self._whole_summary())}
+        files |= {f"{name}.csv": csv_file(table) for name, table in self.tables.items()}
+        files |= {f"{name}.png": self._png(picture.figure) for name, picture in self.pictures.items()}
+        folder.write(files | {PAGE: self._page(files).encode()})
+        typer.echo(f"The report is {folder.path / PAGE}", err=as_json)
+
+    def _whole_summary(self) -> dict[str, Any]:
         summary = self.summary | {"notes": [*self.notes, *self.cautions]}
-        summary |= {"findings": [f._asdict() for f in self.findings]} if self.findings else {}
-        write_summary(summary, folder)
-        for name, table in self.tables.items():
-            write_table(table, folder / f"{name}.csv")
-        for name, picture in self.pictures.items():
-            picture.figure.supxlabel(
-                self.stamp, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False
-            )
-            with warnings.catch_warnings():  # a letter that the font lacks is a box, but whole in the tables
-                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-                picture.figure.savefig(folder / f"{name}.png", dpi=200)
-        (folder / PAGE).write_text(self._page(folder), encoding="utf-8")
-        return summary
+        return summary | {"findings": [f._asdict() for f in self.findings]} if self.findings else summary
+
+    def _png(self, figure: Figure) -> bytes:
+        figure.supxlabel(self.stamp, x=0.995, ha="right", size="x-small", color="0.4", parse_math=False)
+        png = io.BytesIO()
+        with warnings.catch_warnings():  # a letter that the font lacks is a box, but whole in the tables
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure.savefig(png, format="png", dpi=200)
+        return png.getvalue()
 
     def _text(self) -> str:
         findings = [f"{VERDICTS[f.held]:14}{f.claim}\n{'':14}{f.measured}" for f in self.findings]
         cautions = [f"  {note}" for note in self.cautions]
         return "\n".join([*cautions, "", self.headline.to_string(index=False), "", *findings, ""])
 
-    def _page(self, folder: Path) -> str:
+    def _page(self, files: dict[str, bytes]) -> str:
         def table(frame: pd.DataFrame, header: bool = True) -> str:
             return f'<div class="scroll">{frame.to_html(index=False, header=header, border=0)}</div>'
 
         def figure(name: str, picture: Picture) -> str:
-            data = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
+            data = base64.b64encode(files[f"{name}.png"]).decode()
             title, caption = escape(picture.title), escape(picture.caption)
             image = f'<img alt="{title}" src="data:image/png;base64,{data}">'
             return f"<h2>{title}</h2><figure>{image}<figcaption>{caption}</figcaption></figure>"
@@ -92,6 +95,7 @@ class Report:
         parts = [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            LISTING.format(" ".join(files)),
             f"<title>{escape(self.title)}</title><style>{STYLE}</style><h1>{escape(self.title)}</h1>",
             f"<p><strong>{escape(self.stamp)}.</strong> {escape(self.introduction)}</p>",
             f"<h2>Findings</h2>{table(findings)}" if self.findings else "<h2>Results</h2>",

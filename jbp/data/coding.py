@@ -4,10 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple, Self
 
-import numpy as np
-import pandas as pd
-
-from jbp.data.patterns import Patterns
+from jbp.errors import InputError
 
 Kind = Literal["classes", "units", "numbers"]
 KINDS = ("classes", "units", "numbers")
@@ -61,6 +58,19 @@ class Coding:
     def target_units(self) -> list[str]:
         return [unit for column in self.targets for unit in column.units]
 
+    def check_agrees(self, other: "Coding") -> None:
+        """Refuse patterns, coded as `other`, in which a unit would mean something else.
+
+        Columns that only have other names agree, and so do new units that come after the old ones.
+        """
+        for ours, theirs in ((self.inputs, other.inputs), (self.targets, other.targets)):
+            if clash := _first_clash(ours, theirs):
+                raise InputError(
+                    f"These patterns were coded differently from the run's: {clash}. Read them with "
+                    "jbp.read_like(file, run.coding). To match units by position, pass "
+                    "jbp.Patterns(patterns.inputs, patterns.targets)."
+                )
+
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
@@ -73,22 +83,18 @@ class Coding:
         return cls(**saved)
 
 
-@dataclass(frozen=True)
-class PatternSet:
-    """What a reader returns."""
-
-    patterns: Patterns
-    coding: Coding
-    notes: list[str]  # how the file was read, for the user to check
-    groups: np.ndarray | None = None  # for `jbp.holdout` and `jbp.folds`
-    keys: pd.DataFrame | None = None  # a table's row numbers, and any columns that name its rows
-
-    @property
-    def classes(self) -> dict[str, list[str]]:
-        """For each target column of classes, its labels."""
-        return {column.name: list(column.labels) for column in self.coding.targets if column.labels}
-
-
 def numbered(name: str, count: int, first: int = 1) -> list[str]:
     """Names for a block of units that have none of their own."""
     return [name] if count == 1 else [f"{name}[{n}]" for n in range(first, first + count)]
+
+
+def _first_clash(ours: tuple[Column, ...], theirs: tuple[Column, ...]) -> str | None:
+    """The first unit that has moved, or that stands for another of its column's labels."""
+    our_units, their_units = ([(x, unit) for x in side for unit in x.units] for side in (ours, theirs))
+    our_names, their_names = ({unit.casefold() for _, unit in side} for side in (our_units, their_units))
+    for (our_column, our_unit), (their_column, their_unit) in zip(our_units, their_units, strict=False):
+        relabelled = our_column.name.casefold() == their_column.name.casefold()
+        moved = our_unit.casefold() in their_names or their_unit.casefold() in our_names
+        if our_unit.casefold() != their_unit.casefold() and (relabelled or moved):
+            return f"they have {their_unit!r} where it has {our_unit!r}"
+    return None

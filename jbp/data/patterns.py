@@ -2,18 +2,29 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jbp.data.coding import Coding
 from jbp.errors import InputError
 from jbp.settings import check_count, check_name, unmasked
 
 Columns = np.ndarray | dict[str, np.ndarray]
 MAX_SUBJECTS = 10**8
 COLUMNS, EXTRAS = ("inputs", "targets"), ("weights", "frequencies", "names")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """How `jbp.holdout` or `jbp.folds` chose each subject's rows."""
+
+    description: str  # all that two jobs must have in common
+    folds: int  # each run of this many subjects has one division of the patterns between them
+    groups: np.ndarray | None  # a number for each pattern, the same for those that were kept together
 
 
 class Patterns:
@@ -48,6 +59,8 @@ class Patterns:
         # With `rows`, each subject sees only some of the patterns: (subject, place), padded with -1.
         self.rows: np.ndarray | None = None
         self.subjects: np.ndarray | None = None  # whose patterns these are, unless they are everyone's
+        self.split: Split | None = None
+        self.coding: Coding | None = None  # of the file that they came from
 
         shapes = [
             (role, array.shape[: -len(self.axes)] if role in COLUMNS else array.shape)
@@ -95,7 +108,9 @@ class Patterns:
         chosen = np.atleast_1d(np.arange(len(self))[index])
         columns = jax.tree.map(lambda a: a.take(chosen, -1 - len(self.axes)), (self.inputs, self.targets))
         extras = jax.tree.map(lambda a: a[..., chosen], {role: getattr(self, role) for role in EXTRAS})
-        return type(self)(*columns, **extras)
+        part = type(self)(*columns, **extras)
+        part.coding = self.coding
+        return part
 
     def per_subject(self, rows: Iterable[ArrayLike], subjects: int | Iterable[int] | None = None) -> Self:
         """Give each subject its own list of these patterns, by position. The data are not copied.
@@ -145,6 +160,14 @@ class Patterns:
             return None
         rows = self.rows[places]
         return rows[:, : (rows >= 0).sum(1).max()]
+
+    def learned_by(self, subject: int) -> np.ndarray:
+        """For each pattern, whether it has any weight and any chance of being drawn."""
+        learned = np.ones(len(self), bool)
+        for factors in (self.weights, self.frequencies):
+            if factors is not None:
+                learned &= (factors[subject] if factors.ndim == 2 else factors) > 0
+        return learned
 
     def first(self, array: np.ndarray, wrong: np.ndarray) -> str:
         """The first wrong value in these patterns' inputs or targets, and its place, in words."""

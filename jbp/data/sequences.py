@@ -50,6 +50,7 @@ class Sequences(Patterns):
         targets = jax.tree.map(lambda d: np.where(early[:, None], np.nan, d[..., None, :]), patterns.targets)
         held = cls(inputs, targets, **{role: getattr(patterns, role) for role in EXTRAS})
         held.rows, held.subjects = patterns.rows, patterns.subjects
+        held.split, held.coding = patterns.split, patterns.coding
         return held
 
     @property

@@ -1,12 +1,13 @@
 """Hold out a different part of the patterns for each subject."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jbp.data.patterns import Patterns, subject_numbers
+from jbp.data.patterns import Patterns, Split, subject_numbers
 from jbp.errors import InputError
 from jbp.seeds import Stream, random_bits
 from jbp.settings import check_count, checked, unmasked
@@ -16,6 +17,12 @@ BLOCK = 2**20  # rows drawn at a time
 
 # Which places in a shuffled list are held out, given each list's length, a draw and its subject's number.
 Choice = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Method(NamedTuple):
+    name: str
+    choice: Choice
+    folds: int  # each run of this many subjects has the same shuffle
 
 
 def holdout(
@@ -43,7 +50,8 @@ def holdout(
             )
         return (start + places * wanted) % count < wanted
 
-    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, evenly_spaced, sharing=1)
+    method = Method(f"a holdout of {share:g}", evenly_spaced, folds=1)
+    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, method)
 
 
 def folds(
@@ -67,7 +75,8 @@ def folds(
             raise InputError(f"{count} folds need at least {count} {_things(groups)}, not {length.min()}.")
         return (start + places) % count == subject % count
 
-    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, dealt, sharing=count)
+    method = Method(f"{count} folds", dealt, folds=count)
+    return _divided(patterns, subject_numbers(subjects), seed, classes, groups, method)
 
 
 def _divided(
@@ -76,10 +85,8 @@ def _divided(
     seed: int,
     classes: ArrayLike | None,
     groups: ArrayLike | None,
-    choice: Choice,
-    sharing: int,
+    method: Method,
 ) -> tuple[Patterns, Patterns]:
-    """Each run of `sharing` subjects has the same shuffle."""
     if not isinstance(patterns, Patterns):
         raise InputError(
             f"Only a jbp.Patterns(inputs, targets) can be split; got a {type(patterns).__name__}."
@@ -89,25 +96,32 @@ def _divided(
         raise InputError(
             f"Splitting {width:,} patterns for {len(subjects):,} subjects needs fewer of either."
         )
-    labels = np.zeros(width, int) if classes is None else _numbered("classes", classes, width)
-    group = None if groups is None else _numbered("groups", groups, width)
+    labels = np.zeros(width, int) if classes is None else label_numbers("classes", classes, width)
+    group = None if groups is None else label_numbers("groups", groups, width)
     labels = labels if group is None else _group_labels(labels, group)
 
     places, step = patterns.places(subjects), max(1, BLOCK // width)
     parts = []
     for start in range(0, len(subjects), step):
         block = slice(start, start + step)
-        owners, own = np.unique(subjects[block] // sharing, return_inverse=True)
+        owners, own = np.unique(subjects[block] // method.folds, return_inverse=True)
         bits = (random_bits(seed, Stream.SPLIT, owners, len(labels) + 1) >> 32).astype(int)[own]
         rows = np.arange(width, dtype=np.int32) if patterns.rows is None else patterns.rows[places[block]]
         rows = np.broadcast_to(rows, (len(bits), rows.shape[-1]))
         if group is None:
-            rows, held = _chosen(rows, labels, bits, choice, subjects[block])
+            rows, held = _chosen(rows, labels, bits, method.choice, subjects[block])
         else:
-            held = _chosen_by_group(rows, group, labels, bits, choice, subjects[block])
+            held = _chosen_by_group(rows, group, labels, bits, method.choice, subjects[block])
         parts.append([_packed(rows, ~held), _packed(rows, held)])
-    kept, held = (_stacked(part) for part in zip(*parts, strict=True))
-    return patterns.with_rows(kept, subjects), patterns.with_rows(held, subjects)
+    training, test = (patterns.with_rows(_stacked(part), subjects) for part in zip(*parts, strict=True))
+
+    description = f"{method.name} from seed {seed}" + (" by class" if classes is not None else "")
+    if earlier := patterns.split:
+        description += f", of what was {earlier.description}"
+        group = earlier.groups if group is None else group
+    training.split = Split(f"kept by {description}", method.folds, group)
+    test.split = Split(f"held out by {description}", method.folds, group)
+    return training, test
 
 
 def _chosen(
@@ -138,7 +152,7 @@ def _chosen_by_group(
     return held[each, of_row]
 
 
-def _numbered(role: str, given: ArrayLike, width: int) -> np.ndarray:
+def label_numbers(role: str, given: ArrayLike, width: int) -> np.ndarray:
     if np.shape(given) != (width,):
         raise InputError(f"{role} must hold one label for each of the {width} patterns.")
     if (missing := pd.isna(np.asarray(unmasked(given)))).any():

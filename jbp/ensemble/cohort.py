@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
+from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.ensemble.design import Design
 from jbp.ensemble.examples import Divided, divide
 from jbp.ensemble.history import Block, dense
 from jbp.ensemble.protocol import Protocol
 from jbp.ensemble.state import Status, Subject, Traits
-from jbp.errors import InputError
 from jbp.hardware.tiles import take
 
 
@@ -37,6 +36,8 @@ class Cohort:
     origin: dict[str, np.ndarray]  # see `fit_scaling`
     traits: Traits
     subjects: Subject
+    coding: Coding | None  # of the file that its patterns came from
+    lineage: str | None  # a checksum of all that came before this phase; None if an old file did not say
     done: int = 0  # the limit on epochs that training has reached
     planned: int = 0  # the limit that it was heading for
     history: tuple[Block, ...] = ()
@@ -46,6 +47,11 @@ class Cohort:
     def float64(self) -> bool:
         """A cohort keeps the precision that it began in."""
         return bool(self.subjects.error.dtype == np.float64)
+
+    @property
+    def state_size(self) -> int:
+        """The numbers in one member's optimiser."""
+        return sum(x[0].size for x in self.subjects.learner.optimiser)
 
     def params(self, *, best: bool = True) -> dict[str, Any]:
         """Every member's weights: with early stopping its best, unless told otherwise.
@@ -68,35 +74,12 @@ class Cohort:
         members = np.flatnonzero(flags[self.design.subject_of(np.arange(self.design.members))])
         return replace(
             self,
-            design=Design(self.design.sweeps, self.design.subjects[flags]),
+            design=replace(self.design, subjects=self.design.subjects[flags]),
             traits=take(self.traits, members),
             subjects=take(self.subjects, members),
             history=tuple(block.only(members) for block in self.history),
             snapshots=tuple(snapshot.only(members) for snapshot in self.snapshots),
         )
 
-    def divided(self, patterns: Patterns) -> Divided:
-        return divide(self.protocol.network, patterns, self.design.subjects, self.origin)
-
-
-def check_memory(protocol: Protocol, design: Design, epochs: int, float64: bool) -> None:
-    """Refuse a run whose results could not fit in this machine."""
-    network, record = protocol.network, protocol.record
-    numbers = 4 * network.weight_count + len(protocol.curves) * epochs
-    check_fits(design.members * numbers, float64, "the subjects, the epochs or the size of the network")
-    if record is not None:
-        widths = {layer.name: layer.size for layer in network.layers} | {"pattern_error": 1}
-        width = sum(widths.get(name, 0) for name in record.names)
-        each = sum(2 + width * len(patterns) * patterns.steps for patterns in protocol.recorded_sets.values())
-        each += sum(int(np.prod(network.shapes[name])) for name in record.weights(network))
-        times = epochs // record.every + 1 if record.every else len(record.epochs(epochs))
-        check_fits(design.members * (numbers + 2 * times * each), float64, "how much or how often you record")
-
-
-def check_fits(numbers: int, float64: bool, remedy: str) -> None:
-    needed, memory = numbers * (8 if float64 else 4), psutil.virtual_memory().total
-    if needed > memory:
-        raise InputError(
-            f"The results would need {needed / 1e9:,.0f} GB, and this machine has {memory / 1e9:,.0f} GB. "
-            f"Lower {remedy}."
-        )
+    def divided(self, patterns: Patterns, *, to_learn: bool = False) -> Divided:
+        return divide(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)

@@ -1,7 +1,8 @@
 """The design of an experiment: the same subjects in every cell of a grid of swept settings."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -11,12 +12,15 @@ import pandas as pd
 import xarray as xr
 
 from jbp.errors import InputError
-from jbp.settings import Sweep, check_label
+from jbp.learning.penalties import Elimination
+from jbp.settings import Schedule, Sweep, check_label
 
 RESERVED = {
     "subject", "epoch", "epochs", "pattern", "time", "unit", "set", "row", "layer", "bound", "status",
     "error", "accuracy", "pattern_error", "validation_error", "last_error", "best_epoch", "recorded_epoch",
 }  # fmt: skip
+
+Named = Collection[tuple[Any, Any]]  # settings, each after its name
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Design:
 
     sweeps: dict[str, tuple[float, ...]]
     subjects: np.ndarray
+    # Where settings share a dimension but not its values: by setting, that dimension and its own values.
+    tied: dict[str, tuple[str, tuple[float, ...]]] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,8 +45,14 @@ class Design:
         return math.prod(self.shape[:-1])
 
     @property
+    def dims(self) -> list[str]:
+        return [*self.sweeps, "subject"]
+
+    @property
     def coords(self) -> dict[str, Any]:
-        return {name: list(values) for name, values in self.sweeps.items()} | {"subject": self.subjects}
+        coords: dict[str, Any] = {name: list(values) for name, values in self.sweeps.items()}
+        coords |= {setting: (dim, list(values)) for setting, (dim, values) in self.tied.items()}
+        return coords | {"subject": self.subjects}
 
     def cell_of(self, members: np.ndarray) -> np.ndarray:
         return members // len(self.subjects)
@@ -87,22 +99,31 @@ class Design:
 
         return jax.tree.map(spread, settings)
 
-    def widened(self, settings: Any) -> "Design":
+    def widened(self, settings: Named) -> "Design":
         """The design with a dimension for each sweep in `settings` that it does not have yet."""
-        sweeps = dict(self.sweeps)
-        for sweep in _sweeps(settings):
+        sweeps, swept = dict(self.sweeps), list(_sweeps(settings))
+        for _, sweep in swept:
             name = str(sweep.name)
             check_label("A Sweep", name, RESERVED)
             if len(sweeps.setdefault(name, sweep.values)) != len(sweep.values):
                 raise InputError(
-                    f"The sweeps named {name!r} move together, so they need equally many values."
+                    f"The sweeps named {name!r} move together, so they need equally many values. "
+                    'To cross them, name them apart: Sweep(values, name="...").'
                 )
-        return Design(sweeps, self.subjects)
+        tied = dict(self.tied)
+        uneven = {sweep.name for _, sweep in swept if sweep.values != sweeps[str(sweep.name)]}
+        for setting, sweep in swept:
+            if sweep.name in uneven and (setting, sweep.values) != (sweep.name, sweeps[str(sweep.name)]):
+                label = f"{setting}[{sweep.name}]" if setting in sweeps else setting
+                tied[label] = str(sweep.name), sweep.values
+        return Design(sweeps, self.subjects, tied)
 
-    def continued(self, settings: Any, inherited: Any) -> "Design":
+    def continued(self, settings: Named, inherited: Named) -> "Design":
         """`widened`, for a later phase or test: a new sweep must not pass for an older dimension."""
-        for sweep in set(_sweeps(settings)) - set(_sweeps(inherited)):
-            if self.sweeps.get(str(sweep.name), sweep.values) != sweep.values:
+        known = {sweep for _, sweep in _sweeps(inherited)}
+        known |= {Sweep(values, dim) for dim, values in self.tied.values()}
+        for _, sweep in _sweeps(settings):
+            if sweep not in known and self.sweeps.get(str(sweep.name), sweep.values) != sweep.values:
                 raise InputError(
                     f"The run already has a dimension {sweep.name!r}, with other values. "
                     'Give the new sweep a name of its own: Sweep(values, name="...").'
@@ -116,9 +137,15 @@ class Design:
         return earlier_cell * len(self.subjects) + self.subject_of(members)
 
 
-def _sweeps(settings: Any) -> list[Sweep]:
-    """In the order that the user wrote them, where JAX would sort a dictionary's keys."""
-    sweeps: list[Sweep] = []
-    for leaf in jax.tree.leaves(settings, is_leaf=lambda node: isinstance(node, dict)):
-        sweeps += _sweeps(list(leaf.values())) if isinstance(leaf, dict) else [leaf] * isinstance(leaf, Sweep)
-    return sweeps
+def _sweeps(settings: Named, within: str = "") -> Iterator[tuple[str, Sweep]]:
+    """Each sweep in the order written, after its setting's name, such as "noise[hidden]"."""
+    for key, setting in settings:
+        name = f"{within}[{key}]" if within else key
+        if isinstance(setting, Sweep):
+            yield name, setting
+        elif isinstance(setting, Mapping):
+            yield from _sweeps(setting.items(), name)
+        elif isinstance(setting, Schedule):
+            yield from _sweeps(setting.steps.items(), name)
+        elif isinstance(setting, Elimination):
+            yield from _sweeps(vars(setting).items(), name)

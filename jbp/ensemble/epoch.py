@@ -48,12 +48,13 @@ def run_epoch(
         now = Best(params, record["validation_error"], epoch)
         best = optax.tree.where(now.error < best.error, now, best)
 
+    learned_from = sets.training.as_drawn(whole.training)
     progress = Progress(
         error=record["error"],
         previous_error=subject.error,
         epochs_since_best=epoch if best is None else epoch - best.epoch,
-        gradient_norm=lambda: optax.tree.norm(model.gradient(params, whole.training, 1 / size)[1]),
-        largest_miss=lambda: model.largest_miss(params, whole.training),
+        gradient_norm=lambda: optax.tree.norm(model.gradient(params, learned_from, 1 / size)[1]),
+        largest_miss=lambda: model.largest_miss(params, learned_from),
     )
     status = jnp.int32(Status.LIMIT)
     for criterion in settings.criteria:

@@ -51,6 +51,13 @@ class Examples(NamedTuple):
         table = self.table if self.rows is None else jax.tree.map(lambda c: pick(c, self.rows), self.table)
         return _prepared(table, None if self.count is None else jnp.arange(self.length) < self.count, scaling)
 
+    def as_drawn(self, whole: Batch) -> Batch:
+        """`whole`, with each pattern weighted by how often an epoch draws it on average."""
+        if self.thresholds is None:
+            return whole
+        chances = jnp.diff(self.thresholds, prepend=0) / self.thresholds[-1]
+        return whole._replace(weights=chances * self.size * (1 if whole.weights is None else whole.weights))
+
 
 class Divided(NamedTuple):
     """Every subject's `Examples`. Each array is in one part, and None in the other."""
@@ -107,9 +114,12 @@ def columns(network: Network, patterns: Patterns) -> dict[str, np.ndarray]:
 
 
 def divide(
-    network: Network, patterns: Patterns, subjects: np.ndarray, origin: dict[str, np.ndarray]
+    network: Network, patterns: Patterns, subjects: np.ndarray, origin: dict[str, np.ndarray], to_learn: bool
 ) -> Divided:
-    """These subjects' patterns in the precision of training, measured from any layer's `origin`."""
+    """These subjects' patterns in the precision of training, measured from any layer's `origin`.
+
+    Only patterns `to_learn` are drawn by their frequencies.
+    """
     rows, inputs = patterns.rows_of(subjects), {layer.name for layer in network.inputs}
     arrays: dict[str, Any] = {
         name: _in_precision(x - origin[name] if name in origin else x)
@@ -124,7 +134,8 @@ def divide(
         {},
     )
     counts = None if rows is None else (rows >= 0).sum(1, dtype=np.int32)
-    thresholds = None if patterns.frequencies is None else _thresholds(patterns.frequencies, subjects, rows)
+    frequencies = patterns.frequencies if to_learn else None
+    thresholds = None if frequencies is None else _thresholds(frequencies, subjects, rows)
 
     def is_own(array: np.ndarray) -> bool:
         return array.ndim == (2 if array is table.weights or array is thresholds else 2 + len(patterns.axes))
@@ -134,7 +145,8 @@ def divide(
     )
     own = Examples(
         jax.tree.map(lambda x: x[subjects] if is_own(x) else None, table),
-        None if rows is None else np.maximum(rows, 0),
+        # Padding repeats a subject's first row, since a row that it holds out might overflow.
+        None if rows is None else np.where(rows < 0, np.maximum(rows[:, :1], 0), rows),
         None if counts is None or counts.min() == counts.max() else counts,
         thresholds if shared.thresholds is None else None,
     )

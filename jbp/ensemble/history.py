@@ -1,5 +1,7 @@
 """The errors of every epoch, kept round by round and only for the members that were still learning."""
 
+import errno
+import math
 import tempfile
 import threading
 import weakref
@@ -52,7 +54,7 @@ class Shelf:
 
     @cached_property
     def file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the shelf)
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (it lasts as long as the shelf)
         weakref.finalize(self, file.close)
         return file
 
@@ -70,12 +72,15 @@ class Shelved:
     def __init__(self, shelf: Shelf, array: np.ndarray) -> None:
         with shelf.lock:
             self.shelf, self.offset = shelf, shelf.file.seek(0, 2)
-            np.save(shelf.file, array)
+            self.shape, self.dtype = array.shape, array.dtype
+            # Unbuffered, so that a full disk shows now and not when the history is read.
+            if shelf.file.write(array.data) < array.nbytes:
+                raise OSError(errno.ENOSPC, "The history was not all written")
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         with self.shelf.lock:
             self.shelf.file.seek(self.offset)
-            return np.load(self.shelf.file)
+            return np.fromfile(self.shelf.file, self.dtype, math.prod(self.shape)).reshape(self.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self.__array__(),)

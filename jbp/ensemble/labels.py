@@ -16,7 +16,7 @@ from jbp.network.graph import Network
 def labelled(design: Design, by_member: Any, *dims: str) -> xr.DataArray:
     values = by_member.reshape(design.shape + by_member.shape[1:])
     values.flags.writeable = False  # it may be a view of the state that a run goes on from
-    return xr.DataArray(values, design.coords, [*design.coords, *dims])
+    return xr.DataArray(values, design.coords, [*design.dims, *dims])
 
 
 def history(cohort: Cohort) -> xr.Dataset:

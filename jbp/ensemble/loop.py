@@ -72,14 +72,14 @@ def _run_epochs(structure: Structure, shared: tuple[Sets, Array], own: Any) -> t
 
 
 def _begin(_: None, own: tuple[Rule, Traits, Subject]) -> Subject:
-    """Give the optimiser's state its structure, and its initial values if the rule is new to the subject."""
+    """Give the optimiser's state its structure, and its initial values if it begins afresh."""
     rule, traits, subject = own
     params, kept = subject.learner
     fresh, structure = jax.tree.flatten(initial_state(rule, params))
     if [(x.shape, x.dtype) for x in kept] != [(x.shape, x.dtype) for x in fresh]:
         raise InputError(
             f"The saved state does not fit {rule.name}, in this version of optax. "
-            "Go on with run.then(rule=...), which starts the rule afresh."
+            "Go on with run.then(epochs=..., restart=True), which starts the rule afresh."
         )
-    state = optax.tree.where(traits.rule_age + subject.epoch == 0, fresh, kept)
+    state = optax.tree.where(traits.optimiser_age + subject.epoch == 0, fresh, kept)
     return subject._replace(learner=Learner(params, jax.tree.unflatten(structure, state)))

@@ -9,13 +9,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
-from jbp.ensemble.cohort import Cohort, Snapshot, check_memory
-from jbp.ensemble.design import Design
+from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.history import history_of
 from jbp.ensemble.likeness import Facts, check_alike, facts, settings
-from jbp.ensemble.protocol import Protocol
+from jbp.ensemble.memory import check_memory
 from jbp.ensemble.run import PathLike, Run, load
+from jbp.ensemble.scaling import Origin, from_one_origin
+from jbp.ensemble.state import Traits
 from jbp.errors import InputError
 
 
@@ -33,17 +35,29 @@ def merge(runs: Iterable[Run | PathLike]) -> Run:
     check_alike({name: _common(part) for name, part in named.items()}, "These runs cannot be merged")
     parts = list(named.values())
     first, last = parts[0], max(int(part.subjects.epoch.max()) for part in parts)
-    design = Design(first.design.sweeps, np.sort(np.concatenate([part.design.subjects for part in parts])))
-    sets = {name: _all_rows(name, [_sets(p.protocol)[name] for p in parts]) for name in _sets(first.protocol)}
-    protocol = _with_sets(first.protocol, sets)
-    check_memory(protocol, design, last, first.float64)
+    subjects = np.sort(np.concatenate([part.design.subjects for part in parts]))
+    design = replace(first.design, subjects=subjects)
+    sets = {
+        name: _all_rows(name, [part.protocol.sets[name] for part in parts]) for name in first.protocol.sets
+    }
+    protocol = first.protocol.with_sets(sets)
+    check_memory(protocol, design, last, first.float64, state=2 * first.state_size)
 
     places = [design.places_of(part.design.subjects) for part in parts]
-    traits, subjects = _joined(places, [(part.traits, part.subjects) for part in parts])
+    origin, traits = _traits(places, parts)
     curves = _joined(places, [part.curves() for part in parts])
-    merged = replace(first, protocol=protocol, design=design, traits=traits, subjects=subjects)
-    history = history_of({name: curve.T for name, curve in curves.items()})
-    return Run(replace(merged, history=history, snapshots=_snapshots(places, parts)))
+    merged = replace(
+        first,
+        protocol=protocol,
+        design=design,
+        origin=origin,
+        traits=traits,
+        subjects=_joined(places, [part.subjects for part in parts]),
+        coding=_coding(named),
+        history=history_of({name: curve.T for name, curve in curves.items()}),
+        snapshots=_snapshots(places, parts),
+    )
+    return Run(merged)
 
 
 def _cohorts(runs: Iterable[Run | PathLike]) -> dict[str, Cohort]:
@@ -72,26 +86,28 @@ def _check_apart(named: Mapping[str, Cohort]) -> None:
 
 
 def _common(part: Cohort) -> Facts:
-    """What the runs must share: all but who their subjects are, and which patterns each was given."""
-    nobody = np.zeros((0, 0), int)
-    sets = _sets(part.protocol)
-    tables = {name: p if p.rows is None else _with_rows(p, nobody, nobody) for name, p in sets.items()}
     state = [f"{x.dtype}{list(x.shape[1:])}" for x in part.subjects.learner.optimiser]
-    return settings(replace(part, protocol=_with_sets(part.protocol, tables))) | facts({"rule.state": state})
+    return settings(part) | facts({"rule.state": state})
 
 
-def _sets(protocol: Protocol) -> dict[str, Patterns]:
-    recorded = (protocol.record and protocol.record.sets) or {}
-    sets = {"patterns": protocol.patterns, "validation": protocol.validation}
-    sets |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
-    return {name: patterns for name, patterns in sets.items() if patterns is not None}
+def _coding(named: Mapping[str, Cohort]) -> Coding | None:
+    codings = {name: part.coding for name, part in named.items() if part.coding}
+    if not codings:
+        return None
+    units = {name: facts({"inputs": x.input_units, "targets": x.target_units}) for name, x in codings.items()}
+    check_alike(units, "These runs cannot be merged, as their files were coded differently")
+    return next(iter(codings.values()))
 
 
-def _with_sets(protocol: Protocol, sets: Mapping[str, Patterns]) -> Protocol:
-    record = copy.copy(protocol.record)
-    if record and record.sets:
-        vars(record).update(sets={name: sets[f"record.sets.{name}"] for name in record.sets})
-    return replace(protocol, patterns=sets["patterns"], validation=sets.get("validation"), record=record)
+def _traits(places: Sequence[np.ndarray], parts: Sequence[Cohort]) -> tuple[Origin, Traits]:
+    """Each part chose the origin of its z-scores to suit its own subjects, so the whole may need another."""
+    origin, traits = dict(parts[0].origin), _joined(places, [part.traits for part in parts])
+    for name in origin:
+        if any((part.origin[name] != origin[name]).any() for part in parts):
+            means = _joined(places, [part.traits.scaling[name][0] + part.origin[name] for part in parts])
+            gains = traits.scaling[name][1]
+            origin[name], traits.scaling[name] = from_one_origin(name, means, gains, gains.dtype)
+    return origin, traits
 
 
 def _all_rows(name: str, parts: Sequence[Any]) -> Patterns:
@@ -108,14 +124,9 @@ def _all_rows(name: str, parts: Sequence[Any]) -> Patterns:
                 f"These runs cannot be merged: they split {name} differently, "
                 f"as for subject {part.subjects[differs.argmax()]}."
             )
-    return _with_rows(parts[0], rows, subjects)
-
-
-def _with_rows(patterns: Patterns, rows: np.ndarray, subjects: np.ndarray) -> Patterns:
-    """Unlike `Patterns.with_rows`, this may name subjects that the patterns did not have."""
-    changed = copy.copy(patterns)
-    changed.rows, changed.subjects = rows, subjects
-    return changed
+    whole = copy.copy(parts[0])
+    whole.rows, whole.subjects = rows, subjects
+    return whole
 
 
 def _snapshots(places: Sequence[np.ndarray], parts: Sequence[Cohort]) -> tuple[Snapshot, ...]:

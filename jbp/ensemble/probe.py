@@ -11,9 +11,10 @@ from jaxtyping import Array
 
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
-from jbp.ensemble.cohort import Cohort, check_fits
+from jbp.ensemble.cohort import Cohort
 from jbp.ensemble.design import Design
 from jbp.ensemble.examples import Examples, joined, weight_noise, with_noise
+from jbp.ensemble.memory import check_fits
 from jbp.ensemble.recording import SCORES
 from jbp.ensemble.state import Traits
 from jbp.hardware.devices import replicated

@@ -1,5 +1,6 @@
 """What subjects are asked to do in one phase of training, checked before anything is compiled."""
 
+import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,9 +40,33 @@ class Protocol:
         return Settings(self.rule.for_network(self.network), self.stop, self.noise)
 
     @property
-    def numbers(self) -> Any:
-        """Every setting that may be swept."""
-        return self.settings, Start.of(self.network)
+    def numbers(self) -> list[tuple[str, Any]]:
+        """Every setting that may be swept, after its name."""
+        rule, start = self.settings.rule, Start.of(self.network)
+        return [
+            *rule.settings.items(),
+            ("decay", rule.decay),
+            ("clip", rule.clip),
+            *((criterion.name, criterion.level) for criterion in self.stop),
+            ("noise", self.noise),
+            ("size", start.sizes),
+            ("init_range", start.ranges),
+            ("density", start.densities),
+        ]
+
+    @property
+    def sets(self) -> dict[str, Patterns]:
+        """All its patterns, by the names that errors give them."""
+        recorded = (self.record and self.record.sets) or {}
+        sets = {"patterns": self.patterns, "validation": self.validation}
+        sets |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
+        return {name: patterns for name, patterns in sets.items() if patterns is not None}
+
+    def with_sets(self, sets: Mapping[str, Patterns]) -> "Protocol":
+        record = copy.copy(self.record)
+        if record and record.sets:
+            vars(record).update(sets={name: sets[f"record.sets.{name}"] for name in record.sets})
+        return replace(self, patterns=sets["patterns"], validation=sets.get("validation"), record=record)
 
     @property
     def curves(self) -> list[str]:

@@ -35,7 +35,8 @@ def rounds(cohort: Cohort, hosts: Hosts, report: Callable[[int], None]) -> Itera
     """
     protocol, design, subjects, planned = cohort.protocol, cohort.design, cohort.subjects, cohort.planned
     sets = Sets(
-        cohort.divided(protocol.patterns), protocol.validation and cohort.divided(protocol.validation)
+        cohort.divided(protocol.patterns, to_learn=True),
+        protocol.validation and cohort.divided(protocol.validation),
     )
     shared, own = (Sets(*(part and getattr(part, side) for part in sets)) for side in ("shared", "own"))
     structure, settings = _structure(cohort, sets, hosts), design.by_cell(protocol.settings)
@@ -89,6 +90,7 @@ def _structure(cohort: Cohort, sets: Sets, hosts: Hosts) -> Structure:
         whole_passes.append(training)
     units = sum(layer.size for layer in network.layers)
     held = 2 * training.length + sum(part.own_size for part in sets if part)
+    held += max(0, cohort.state_size - network.weight_count)  # the plan allows for a momentum only
     held += sum(2 * units * part.length * part.steps for part in whole_passes)
     members = hosts.largest_share(cohort.design.members)
     plan = choose_plan(network, members, batch, training.length, held, training.steps, bool(protocol.stop))

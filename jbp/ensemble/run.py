@@ -18,9 +18,11 @@ from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.ensemble import labels, storage
-from jbp.ensemble.cohort import Cohort, check_memory
+from jbp.ensemble.cohort import Cohort
 from jbp.ensemble.driver import Checkpoint, Halted, SavedFile, drive
-from jbp.ensemble.lesions import NO_LESIONS, Asked, Lesions
+from jbp.ensemble.evaluation import Measure, evaluate
+from jbp.ensemble.lesions import Asked, Lesions
+from jbp.ensemble.memory import check_memory
 from jbp.ensemble.phases import next_phase
 from jbp.ensemble.probe import prober
 from jbp.ensemble.protocol import Protocol, by_part
@@ -37,7 +39,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped training. `run` holds what was trained, and `run.resume()` finishes it."""
+    """Ctrl-C or SIGTERM stopped training. `run` holds what was trained, and `run.resume()` finishes it."""
 
     def __init__(self, run: "Run") -> None:
         super().__init__(f"Stopped after epoch {run.limit:,}. The run so far is in sys.last_value.run.")
@@ -61,6 +63,11 @@ class Run:
     @property
     def seed(self) -> int:
         return self._cohort.seed
+
+    @property
+    def coding(self) -> Coding | None:
+        """How the file that it learned from became units, for `jbp.read_like`. None if there was no file."""
+        return self._cohort.coding
 
     @property
     def limit(self) -> int:
@@ -152,11 +159,39 @@ class Run:
         """Each subject's mean "error", each "pattern_error", and the share of patterns right: "accuracy".
 
         A pattern, or a step of a sequence, is right when every output is. A softmax is right when its most
-        active unit has the largest target. Other bounded units must be on their target's side of the middle
-        of their range, and unbounded ones within 0.5 of their target. A diverged subject gets nothing right.
+        active unit has the largest target. Other bounded units are on above the middle of their range, and
+        must be in their target's state. Unbounded ones must be within 0.5 of their target. A diverged subject
+        gets nothing right.
         """
         accuracy = ("accuracy",) * self.rule.signal.supervised
         return xr.Dataset(self._measure(("error", *accuracy, "pattern_error"), patterns, noise))
+
+    def evaluate(
+        self,
+        patterns: Patterns,
+        *,
+        measure: Measure | None = None,
+        groups: ArrayLike | None = None,
+        confidence: float = 0.95,
+    ) -> xr.Dataset:
+        """The ensemble's score on test patterns, with an interval that allows for how few of them there are.
+
+        All subjects' answers are pooled, so the folds of a cross-validation are scored as one test.
+
+        Args:
+            patterns: a test set, or the held-out part from `jbp.holdout` or `jbp.folds`.
+            measure: "accuracy", as in `score`, or "r2", the share of the targets' variance explained, which
+                leaves out diverged subjects. By default "r2" if all outputs are unbounded.
+            groups: a label for each pattern, the same for those that are not independent, such as one
+                person's. By default, the groups that they were split by.
+
+        Returns:
+            "score": the estimate and its interval, by "bound". "spread": the median and the middle 95% of
+            the subjects' scores or, for folds, of each whole cross-validation's. "by_subject": each one's
+            score. "groups": how many groups, or else patterns, the interval rests on.
+        """
+        self._cohort.protocol.check_patterns("patterns", patterns, ["accuracy"])
+        return evaluate(self, patterns, measure, groups, confidence)
 
     def recorded(self, name: str, in_set: str | None = None) -> xr.DataArray:
         """What `jbp.Record` took, with an "epoch" dimension. A stopped subject keeps its last weights.
@@ -204,7 +239,7 @@ class Run:
             raise InputError("Say how many epochs to train for: resume(epochs=100).")
         if checkpoint is None and epochs is None and cohort.done < planned:
             checkpoint = self._source and self._source.path
-        check_memory(cohort.protocol, cohort.design, planned, cohort.float64)
+        check_memory(cohort.protocol, cohort.design, planned, cohort.float64, state=2 * cohort.state_size)
         copy = replace(cohort, subjects=jax.tree.map(np.copy, cohort.subjects))
         return trained(copy, planned, checkpoint, progress, self._source)
 
@@ -212,6 +247,7 @@ class Run:
         self,
         *,
         epochs: int,
+        restart: bool = False,
         checkpoint: Checkpoint | PathLike | None = None,
         progress: bool = True,
         **changes: Any,
@@ -220,14 +256,18 @@ class Run:
 
         `changes` are any of `jbp.train`'s network, patterns, rule, batch_size, shuffle, stop, validation,
         noise, frozen and record; the others stay as they were. Another network may add units, layers
-        or projections: see `Network.with_units`. The rule's state and schedules carry on, unless the rule,
-        patterns or network are new, or early stopping went back to earlier weights.
+        or projections: see `Network.with_units`.
+
+        The rule's schedules and its state, such as momentum, carry on unless the rule differs or `restart` is
+        true. The state alone starts afresh with another network, after early stopping, and where a line
+        search or Quickprop meets another error surface.
         """
         for name in changes:
             check_name("setting of a phase called", name, [field.name for field in fields(Protocol)])
         protocol = replace(self._cohort.protocol, **changes).checked()
+        epochs = check_count("epochs", epochs, least=0)
         with jax.enable_x64(self._cohort.float64):
-            cohort = next_phase(self._cohort, protocol, check_count("epochs", epochs, least=0), NO_LESIONS, 0)
+            cohort = next_phase(self._cohort, protocol, epochs, restart=bool(restart))
         return trained(cohort, epochs, checkpoint, progress)
 
     def lesion(self, parts: Asked, *, seed: int | None = None) -> "Run":
@@ -239,7 +279,7 @@ class Run:
         seed, by default the run's, a larger lesion contains every smaller one.
         """
         lesions = Lesions.checked(self.network, parts)
-        seed = self.seed if seed is None else seed
+        seed = self.seed if seed is None else check_count("seed", seed, least=0, most=2**63 - 1)
         with jax.enable_x64(self._cohort.float64):
             cohort = next_phase(self._cohort, self._cohort.protocol, 0, lesions, seed)
         return trained(cohort, 0, None, False)
@@ -247,9 +287,9 @@ class Run:
     def save(self, path: PathLike, *, coding: Coding | None = None) -> None:
         """Write the whole run, atomically, to one netCDF file that `jbp.load` and xarray open.
 
-        With the `coding` of the file that it learned from, `jbp predict` can apply it to other such files.
+        `coding` is saved in place of the run's own, which it lacks if its patterns came from no reader.
         """
-        storage.save(self._cohort, Path(path), coding)
+        storage.save(replace(self._cohort, coding=coding or self.coding), Path(path))
 
     def __repr__(self) -> str:
         cohort = self._cohort
@@ -284,8 +324,10 @@ class Run:
             given = Sequences(given) if self.network.recurrent else Patterns(given)
         patterns = protocol.patterns if given is None else given
         protocol.check_patterns("patterns", patterns, names)
+        if self.coding and patterns.coding:
+            self.coding.check_agrees(patterns.coding)
         noise = by_part("noise", self.network, noise)
-        design = cohort.design.continued(noise, ())
+        design = cohort.design.continued([("noise", noise)], ())
         with jax.enable_x64(cohort.float64):
             measured = prober(cohort, patterns, names, design, noise, Hosts())(cohort.params())
         return {name: labels.measure(self.network, design, patterns, name, measured[name]) for name in names}
@@ -294,10 +336,11 @@ class Run:
 def load(path: PathLike, *, network: Network | None = None, rule: Any = None) -> Run:
     """Open a saved run or a checkpoint.
 
-    Code is never saved. If the run used units or losses of your own, pass its `network` again to present
-    patterns to it; if its rule holds a function or a finished optax optimiser, pass that to resume it.
+    Code is never saved. If the run used units, losses or connections of your own, pass its `network` again
+    to present patterns to it. If its rule holds a function or a finished optimiser, pass that to resume it.
     """
-    return Run(storage.load(Path(path), network, rule), SavedFile.of(Path(path)))
+    source = SavedFile.of(Path(path))  # first, so that it cannot vouch for a file saved since
+    return Run(storage.load(Path(path), network, rule), source)
 
 
 def trained(

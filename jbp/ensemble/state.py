@@ -39,6 +39,7 @@ class Traits(NamedTuple):
     noise_key: Any
     age: Any  # epochs in earlier phases, from which its random draws go on
     rule_age: Any  # those of them under the present rule, from which its schedules go on
+    optimiser_age: Any  # those of them since the optimiser's state, such as its momentum, began afresh
     scaling: Scaling
     intact: dict[str, Any]  # see `Model`
 

@@ -2,65 +2,59 @@
 
 import json
 import os
-import uuid
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from io import BufferedRandom
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import xarray as xr
 
 from jbp.data.coding import Coding
-from jbp.ensemble import codec, labels
+from jbp.drafts import write_whole
+from jbp.ensemble import codec, labels, netcdf, stand_ins
 from jbp.ensemble.cohort import Cohort, Snapshot
 from jbp.ensemble.design import Design
 from jbp.ensemble.history import history_of
-from jbp.ensemble.likeness import check_alike, facts
+from jbp.ensemble.likeness import check_alike, facts, rule_facts
 from jbp.ensemble.protocol import Protocol, as_rule
 from jbp.ensemble.state import Best, Subject, Traits
 from jbp.errors import InputError
+from jbp.learning.rule import Fixed, Rule
+from jbp.learning.schedules import Scheduled
 from jbp.learning.step import Learner
 from jbp.network.graph import Network
 
-FORMAT = 1
+FORMAT = 2
 LIBRARIES = ("jbp", "jax", "jaxlib", "optax", "numpy", "xarray")
 
 
-def save(cohort: Cohort, path: Path, coding: Coding | None = None) -> None:
-    """Write beside `path` and then rename, so that it holds either the old run or the new, never a part."""
+def save(cohort: Cohort, path: Path, make_way: Callable[[], None] = lambda: None) -> None:
+    """`path` holds either the old run or the new, never a part. `make_way` is as for `write_whole`."""
     path = path.resolve()
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"{path} must name a file in a folder that exists.")
-    groups = _groups(cohort)
-    if coding is not None:
-        groups["/"].attrs["coding"] = coding.to_json()
-    checksums = {
-        group: {
-            name: {"fletcher32": True} for name, x in data.data_vars.items() if x.size and x.dtype.kind != "U"
-        }
-        for group, data in groups.items()
-    }
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.partial")  # two hosts may share a pid
-    try:
-        xr.DataTree.from_dict(groups).to_netcdf(partial, engine="h5netcdf", encoding=checksums)
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole({path: partial(write, cohort)}, make_way)
+
+
+def write(cohort: Cohort, file: BufferedRandom) -> None:
+    netcdf.write(_groups(cohort), file)
 
 
 def load(path: Path, network: Network | None, rule: Any) -> Cohort:
+    # Opened once, so that a checkpoint cannot be replaced between checking and reading.
     with path.open("rb") as file:
-        if file.read(4) != b"\x89HDF":
-            raise InputError(f"{path} is not a saved jbp run.")
-    try:
-        with xr.open_datatree(path, engine="h5netcdf", decode_times=False, phony_dims="sort") as tree:
-            found = tree.attrs.get("jbp_format")
-            cohort = _cohort(tree.load()) if found == FORMAT else None
-    except (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError) as cause:
-        raise InputError(f"{path} is cut short or damaged ({type(cause).__name__}: {cause}).") from None
+        if file.read(len(netcdf.SIGNATURE)) != netcdf.SIGNATURE:
+            raise InputError(f"{path} is not a saved jbp run, or its beginning is damaged.")
+        try:
+            found, cohort = _read(file)
+        except MemoryError:
+            raise
+        except Exception as cause:  # without a seal, damage may surface as any error
+            raise InputError(f"{path} is cut short or damaged: {cause}.") from cause
     if found is None:
         raise InputError(f"{path} is an HDF5 file, but not a saved jbp run.")
     if cohort is None:
@@ -69,13 +63,18 @@ def load(path: Path, network: Network | None, rule: Any) -> Cohort:
 
 
 def load_coding(path: str | os.PathLike[str]) -> Coding | None:
-    """The coding that was saved with a run, for `jbp.read_like`."""
-    with xr.open_dataset(path, engine="h5netcdf", decode_times=False) as root:
-        saved = root.attrs.get("coding")
-    try:
-        return None if saved is None else Coding.from_json(saved)
-    except (LookupError, TypeError, ValueError):
-        raise InputError(f"The coding in {path} is damaged.") from None
+    """The coding that was saved with a run, for `jbp.read_like`: `jbp.load(path).coding`."""
+    return load(Path(path), None, None).coding
+
+
+def _read(file: IO[bytes]) -> tuple[int | None, Cohort | None]:
+    """The file's format, and its cohort if that format is known."""
+    sealed = netcdf.check(file)
+    with xr.open_datatree(file, engine="h5netcdf", decode_times=False, phony_dims="sort") as tree:
+        found = tree.attrs.get("jbp_format")
+        if found == FORMAT and not sealed:
+            raise netcdf.Damaged("the checksum at its end is missing")
+        return found, _cohort(tree.load()) if found in (1, FORMAT) else None
 
 
 def _groups(cohort: Cohort) -> dict[str, xr.Dataset]:
@@ -85,21 +84,24 @@ def _groups(cohort: Cohort) -> dict[str, xr.Dataset]:
         arrays.setdefault(id(array), array)  # sets split from one table share it
         return f"a{list(arrays).index(id(array))}"
 
-    subjects = cohort.subjects
+    protocol, subjects = cohort.protocol, cohort.subjects
     state = subjects._asdict() | subjects.learner._asdict() | cohort.traits._asdict()
     state |= {"best": subjects.best and subjects.best._asdict(), "origin": cohort.origin}
     del state["learner"]
     described = {
-        "protocol": cohort.protocol,
+        "protocol": replace(protocol, rule=stand_ins.for_rule(protocol.rule, protocol.network)),
         "sweeps": cohort.design.sweeps,
+        "tied": cohort.design.tied,
         "subjects": cohort.design.subjects,
         "state": state,
-    } | {name: getattr(cohort, name) for name in ("seed", "phase", "done", "planned")}
+    } | {name: getattr(cohort, name) for name in ("seed", "phase", "lineage", "done", "planned")}
     attributes = {
         "jbp_format": FORMAT,
         "versions": json.dumps({name: version(name) for name in LIBRARIES}),
         "run": json.dumps({name: codec.encode(value, store) for name, value in described.items()}),
     }
+    if cohort.coding is not None:
+        attributes["coding"] = cohort.coding.to_json()
     root = labels.history(cohort).merge(labels.outcomes(cohort).rename(error="last_error"))
     return {
         "/": root.assign_attrs(attributes),
@@ -135,7 +137,10 @@ def _cohort(tree: Any) -> Cohort:
         return tree["arrays"][name].values
 
     run = {name: codec.decode(value, fetch) for name, value in json.loads(tree.attrs["run"]).items()}
-    state, design = run.pop("state"), Design(run.pop("sweeps"), run.pop("subjects"))
+    if tree.attrs["jbp_format"] == 1:
+        run = _from_format_1(run)
+    state, design = run.pop("state"), Design(run.pop("sweeps"), run.pop("subjects"), run.pop("tied"))
+    coding = Coding.from_json(tree.attrs["coding"]) if "coding" in tree.attrs else None
     learner = Learner(state["params"], list(state["optimiser"]))
     subjects = Subject(
         learner, state["epoch"], state["status"], state["error"], state["best"] and Best(**state["best"])
@@ -166,20 +171,43 @@ def _cohort(tree: Any) -> Cohort:
         )
     return Cohort(
         design=design, origin=state["origin"], traits=traits, subjects=subjects, history=history,
-        snapshots=snapshots, **run,
+        snapshots=snapshots, coding=coding, **run,
     )  # fmt: skip
+
+
+def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
+    tied = Design(run["sweeps"], run["subjects"]).widened(run["protocol"].numbers).tied
+    state = run["state"] | {"optimiser_age": run["state"]["rule_age"]}
+    return run | {"tied": tied, "state": state, "lineage": None}
 
 
 def _with_code(protocol: Protocol, network: Network | None, rule: Any) -> Protocol:
     """The protocol with the user's own code back in its place."""
     if network is not None:
-        saved, given = facts({"network": protocol.network}), facts({"network": network})
-        given |= {name: None for name, x in saved.items() if x is None and name.endswith(codec.OPTIONAL)}
-        complaint = "That is not the network that was saved (to change networks, use run.then)"
-        check_alike({"the file": saved, "the one given": given}, complaint)
+        sides = {
+            "the file": facts({"network": protocol.network}),
+            "the one given": facts({"network": network}),
+        }
+        check_alike(sides, "That is not the network that was saved (to change networks, use run.then)")
         protocol = replace(protocol, network=network)
     if rule is not None:
-        if codec.outline(rule := as_rule(rule)) != codec.outline(protocol.rule):
-            raise InputError(f"The saved rule is {protocol.rule}, not {rule}. To change rules, use run.then.")
+        rule = _counting_as_saved(as_rule(rule), protocol.rule)
+        saved, given = (rule_facts(each, protocol.network) for each in (protocol.rule, rule))
+        complaint = (
+            f"The saved rule is {protocol.rule.name}, and that is another (to change rules, use run.then)"
+        )
+        check_alike({"the file": saved, "the one given": given}, complaint)
         protocol = replace(protocol, rule=rule)
     return protocol
+
+
+def _counting_as_saved(rule: Rule, saved: Rule) -> Rule:
+    """A run begun in format 1 left an optimiser's schedules to optax, which counts updates. It goes on so."""
+    if not isinstance(saved.build, stand_ins.AbsentRule):
+        return rule
+    settings = dict(rule.settings)
+    for name, setting in rule.settings.items():
+        in_epochs = f"{name}={setting!r}" in saved.build.name
+        if isinstance(setting, Scheduled) and not in_epochs and saved.build.name.startswith("optax."):
+            settings[name] = Fixed(setting.function)
+    return replace(rule, settings=settings)

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-import jax
 import numpy as np
 import optax
 from numpy.typing import ArrayLike
 
 from jbp.data.patterns import Patterns, subject_numbers
-from jbp.ensemble.cohort import check_memory
 from jbp.ensemble.design import Design
 from jbp.ensemble.driver import Checkpoint
 from jbp.ensemble.phases import first_phase
@@ -36,7 +34,7 @@ def train(
     stop: Criterion | Sequence[Criterion] = (),
     validation: Patterns | None = None,
     weights: Mapping[str, ArrayLike] | None = None,
-    standardise: bool | Collection[str] = False,
+    standardise: bool | Collection[str] | None = False,
     noise: Amounts | None = None,
     frozen: Collection[str] = (),
     record: Record | None = None,
@@ -72,9 +70,9 @@ def train(
     protocol = Protocol(*asked).checked()
     design = Design({}, _subjects(subjects, patterns)).widened(protocol.numbers)
     seed = check_count("seed", seed, least=0, most=2**63 - 1)
-    check_memory(protocol, design, check_count("epochs", epochs, least=0), jax.config.read("jax_enable_x64"))
-    cohort = first_phase(protocol, design, seed, {} if weights is None else weights, standardise)
-    return trained(cohort, int(epochs), checkpoint, progress)
+    epochs = check_count("epochs", epochs, least=0)
+    cohort = first_phase(protocol, design, seed, epochs, {} if weights is None else weights, standardise)
+    return trained(cohort, epochs, checkpoint, progress)
 
 
 def _subjects(subjects: int | Iterable[int] | None, patterns: Patterns) -> np.ndarray:

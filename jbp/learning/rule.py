@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Literal, TypedDict
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array
@@ -14,12 +13,11 @@ from numpy.typing import ArrayLike
 
 from jbp.errors import InputError
 from jbp.learning.penalties import Elimination
+from jbp.learning.schedules import Scheduled, Timed, timed
 from jbp.learning.signals import Signal
 from jbp.network.graph import Network
-from jbp.settings import Number, Schedule, check_name, checked, checked_array
+from jbp.settings import Schedule, check_name, checked_array
 
-# A function is a schedule too: it is called with the number of epochs completed.
-Timed = Number | Schedule | Callable[[Array], ArrayLike]
 Rate = Timed | Mapping[str, Timed | ArrayLike]
 
 
@@ -40,17 +38,6 @@ class Fixed:
 
     def __repr__(self) -> str:
         return "..." if isinstance(self.value, optax.GradientTransformation) else repr(self.value)
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True, repr=False)
-class Scheduled:
-    """A user's function of the epoch."""
-
-    function: Callable[[Array], ArrayLike]
-
-    def __repr__(self) -> str:
-        return "<schedule>"
 
 
 @partial(
@@ -75,13 +62,17 @@ class Rule:
         """The rule as it stands after this many epochs, with plain values in place of schedules."""
 
         def value(setting: Any) -> Any:
-            if isinstance(setting, Scheduled):
-                return jnp.asarray(setting.function(jnp.asarray(epoch, int)), float)
             if isinstance(setting, Fixed):
                 return setting.value
-            return setting(epoch) if isinstance(setting, Schedule) else setting
+            return setting(epoch) if isinstance(setting, Schedule | Scheduled) else setting
 
         return jax.tree.map(value, self, is_leaf=lambda node: isinstance(node, Schedule | Fixed | Scheduled))
+
+    @property
+    def functions(self) -> list[Scheduled]:
+        """The schedules that are a user's code."""
+        leaves = jax.tree.leaves(self, is_leaf=lambda node: isinstance(node, Scheduled))
+        return [leaf for leaf in leaves if isinstance(leaf, Scheduled)]
 
     def transformation(self) -> optax.GradientTransformationExtraArgs:
         """For a rule whose schedules have been resolved by `at`."""
@@ -114,23 +105,6 @@ def make_rule(name: str, build: Any, settings: dict[str, Any], options: Options,
     decay = decay if decay is None or isinstance(decay, Elimination) else timed("decay", decay)
     clip = None if clip is None else timed("clip", clip, positive=True)
     return Rule(name, build, settings, decay, clip, reduction, **fixed)
-
-
-def timed(name: str, setting: Any, **bounds: Any) -> Any:
-    """A checked number, sweep or schedule."""
-    if isinstance(setting, Schedule):
-        return Schedule({start: checked(name, value, **bounds) for start, value in setting.steps.items()})
-    if callable(setting):
-        checked(name, setting(jnp.int32(0)), **bounds)
-        try:
-            jax.eval_shape(lambda epoch: setting(epoch), jnp.int32(0))
-        except jax.errors.JAXTypeError:
-            raise InputError(
-                f"The schedule for {name} is compiled, so it needs jax.numpy in place of `if` or `math`: "
-                "jnp.where(epoch < 10, 0.5, 0.1), or else jbp.Schedule({0: 0.5, 10: 0.1})."
-            ) from None
-        return Scheduled(setting)
-    return checked(name, setting, **bounds)
 
 
 def checked_rate(rate: Any, check: Callable[[str, Any], Any] = timed) -> Any:

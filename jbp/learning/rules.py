@@ -9,7 +9,8 @@ import optax
 
 from jbp.errors import InputError
 from jbp.learning import updates
-from jbp.learning.rule import Fixed, Options, Rate, Rule, Timed, checked_rate, make_rule, timed
+from jbp.learning.rule import Fixed, Options, Rate, Rule, checked_rate, make_rule
+from jbp.learning.schedules import Timed, is_schedule, timed
 from jbp.learning.signals import HebbianSignal, PerceptronSignal
 from jbp.settings import Number, Schedule, Sweep, check_count, checked
 
@@ -142,7 +143,8 @@ def optimiser(
     """Any optax optimiser, fed the hand-derived gradient: `optimiser(optax.adam, learning_rate=0.01)`.
 
     Given the function that makes it, float settings can be swept, put on a `Schedule`, or changed without
-    compiling again. A finished optimiser, such as `optax.adam(0.01)`, works too but is compiled as it is.
+    compiling again. A function in place of a number is a schedule, and counts epochs as in every rule.
+    A finished optimiser, such as `optax.adam(0.01)`, works too but is compiled as it is.
     """
     options: Any = {}
     finished = isinstance(make, optax.GradientTransformation)
@@ -167,9 +169,9 @@ def _with_momentum(rate: Rate, momentum: Timed) -> dict[str, Any]:
 
 
 def _traced(name: str, setting: Any) -> Any:
-    """Floats are numbers to trace; whole numbers, flags and functions shape an optimiser's code."""
-    is_rate = name == "learning_rate" and isinstance(setting, int | float)
-    if is_rate or isinstance(setting, Sweep | Schedule):
+    """Floats are numbers to trace; whole numbers, flags and masks shape an optimiser's code."""
+    is_rate = name == "learning_rate" and (isinstance(setting, int | float) or callable(setting))
+    if is_rate or isinstance(setting, Sweep | Schedule) or is_schedule(setting):
         return timed(name, setting)
     return float(setting) if isinstance(setting, float | np.floating) else Fixed(setting)
 

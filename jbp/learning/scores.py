@@ -1,11 +1,19 @@
 """How well one subject does on each pattern."""
 
+import operator
+from functools import reduce
+from typing import Any
+
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jaxtyping import Array, Float
 
 from jbp.network.graph import Network
-from jbp.network.layers import ByLayer, Layer
-from jbp.network.units import Activity, Softmax
+from jbp.network.layers import ByLayer
+from jbp.network.units import Softmax, Unit
+
+Values = Any  # an array of JAX's in training, and of NumPy's in reports, which then compile nothing
+NONE_ON, SEVERAL_ON = -1, -2
 
 
 def largest_miss(network: Network, outputs: ByLayer, targets: ByLayer) -> Float[Array, "..."]:
@@ -17,31 +25,50 @@ def largest_miss(network: Network, outputs: ByLayer, targets: ByLayer) -> Float[
     return miss
 
 
-def is_right(network: Network, outputs: ByLayer, targets: ByLayer) -> Bool[Array, "..."]:
-    """Whether every output layer gives the right answer.
+def units_on(unit: Unit, y: Values) -> Values:
+    """The one rule that turns a bounded layer's outputs into an answer.
 
-    A softmax is right when its most active unit has the largest target. Other bounded units must each be on
-    their target's side of the middle of their range, and unbounded ones within 0.5 of their target.
+    A softmax has its most active unit on, and in a tie the first, unless lesions have silenced them all. Any
+    other unit is on above the middle of its range. NaN is never on.
     """
-    right = jnp.ones((), bool)
-    for layer in network.outputs:
-        y, d = outputs[layer.name], targets[layer.name]
-        right &= jnp.all(jnp.isnan(d) | _unit_is_right(layer, y, d), axis=-1)
-    return right
+    if isinstance(unit, Softmax):
+        return (y.argmax(-1, keepdims=True) == np.arange(y.shape[-1])) & (abs(y) > 0)
+    return y > unit.middle
 
 
-def has_target(targets: ByLayer) -> Bool[Array, "..."]:
-    return jnp.any(~jnp.isnan(jnp.concatenate(list(targets.values()), axis=-1)), axis=-1)
+def chosen_unit(unit: Unit, y: np.ndarray) -> np.ndarray:
+    """For a layer with a unit for each class: the one that is on, or else `NONE_ON` or `SEVERAL_ON`."""
+    on = units_on(unit, y)
+    count = on.sum(-1)
+    return np.select([count == 0, count > 1], [NONE_ON, SEVERAL_ON], on.argmax(-1))
 
 
-def _unit_is_right(layer: Layer, y: Activity, d: Activity) -> Bool[Array, "... unit"]:
-    if isinstance(layer.unit, Softmax):
-        chosen = y == y.max(axis=-1, keepdims=True)
-        wanted = (d == jnp.nanmax(d, axis=-1, keepdims=True)) & (d > 0)
+def is_right(network: Network, outputs: dict[str, Values], targets: dict[str, Values]) -> Values:
+    """Whether every output that has a target gives the right answer."""
+    rights = [_unit_is_right(x.unit, outputs[x.name], targets[x.name]).all(-1) for x in network.outputs]
+    return reduce(operator.and_, rights)
+
+
+def has_target(targets: dict[str, Values]) -> Values:
+    return reduce(operator.or_, [_is_known(d).any(-1) for d in targets.values()])
+
+
+def _unit_is_right(unit: Unit, y: Values, d: Values) -> Values:
+    if isinstance(unit, Softmax):
+        largest = d.max(-1, keepdims=True, where=_is_known(d), initial=0)
+        on, wanted = units_on(unit, y), (d == largest) & (d > 0)
         # A don't-care unit may win only if no unit is asked to.
-        answered = jnp.any(chosen & wanted, -1, keepdims=True) | ~jnp.any(wanted, -1, keepdims=True)
-        return answered & (wanted | ~chosen)
-    low, high = layer.unit.range
-    if (middle := layer.unit.middle) is not None:  # a target in the very middle has no side
-        return jnp.where(d == middle, jnp.abs(d - y) < (high - low) / 4, (d - middle) * (y - middle) > 0)
-    return jnp.abs(d - y) < 0.5
+        answered = (on & wanted).any(-1, keepdims=True) | ~wanted.any(-1, keepdims=True)
+        right = answered & (wanted | ~on) & _is_known(y)
+    elif unit.middle is None:
+        right = abs(d - y) < 0.5
+    else:
+        low, high = unit.range
+        in_state = (units_on(unit, y) == units_on(unit, d)) & _is_known(y)
+        midway = d == unit.middle  # such a target is neither on nor off
+        right = (midway & (abs(d - y) < (high - low) / 4)) | (~midway & in_state)
+    return right | ~_is_known(d)
+
+
+def _is_known(x: Values) -> Values:
+    return x == x  # only NaN is not, in NumPy and in JAX

@@ -65,12 +65,18 @@ def error_change_below(share: Number = 0.001) -> Criterion:
 
 
 def gradient_below(norm: Number) -> Criterion:
-    """Stop when the gradient of the mean error over all training patterns is shorter than `norm`."""
+    """Stop when the gradient of the mean error over all training patterns is shorter than `norm`.
+
+    Each pattern counts by its weight and its frequency, as it does in training.
+    """
     return Criterion("gradient_below", checked("gradient_below", norm, positive=True))
 
 
 def within_tolerance(tolerance: Number = 0.4) -> Criterion:
-    """Stop when every output is within `tolerance` of its target, for every training pattern."""
+    """Stop when every output is within `tolerance` of its target, for every training pattern.
+
+    A pattern whose weight or frequency is 0 is never learned from, and does not count.
+    """
     return Criterion("within_tolerance", checked("within_tolerance", tolerance))
 
 

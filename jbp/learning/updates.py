@@ -1,6 +1,6 @@
 """The optax transformations behind the rules: from a gradient g to a weight change Δw."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,27 @@ from optax.tree import zeros_like
 from jbp.network.backprop import Params
 
 SEARCH_STEPS = 20
+
+
+class Parabola(NamedTuple):
+    """Quickprop's state."""
+
+    gradient: Params
+    change: Params
+
+
+CURVATURE = (
+    Parabola,
+    optax.ScaleByLBFGSState,
+    optax.ScaleByZoomLinesearchState,
+    optax.ScaleByBacktrackingLinesearchState,
+)
+
+
+def remembers_curvature(state: optax.OptState) -> bool:
+    """Whether an optimiser's state describes one error surface, and so would mislead on another."""
+    parts = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, CURVATURE))
+    return any(isinstance(part, CURVATURE) for part in parts)
 
 
 def descent(rate: Array | Params) -> GradientTransformation:
@@ -55,11 +76,11 @@ def quickprop(rate: Array | Params, growth: Array) -> GradientTransformation:
         to_bottom = jnp.clip(slope / jnp.where(slope == last_slope, 1, last_slope - slope), -growth, growth)
         return jnp.where(barely_flatter, growth, to_bottom) * last - jnp.where(slope >= 0, rate * g, 0)
 
-    def update(g: Params, state: tuple[Params, Params], _: Any = None) -> tuple[Params, Any]:
+    def update(g: Params, state: Parabola, _: Any = None) -> tuple[Params, Parabola]:
         changes = jax.tree.map(change, _each(rate, g), g, *state)
-        return changes, (g, changes)
+        return changes, Parabola(g, changes)
 
-    return GradientTransformation(lambda params: (zeros_like(params), zeros_like(params)), update)
+    return GradientTransformation(lambda params: Parabola(zeros_like(params), zeros_like(params)), update)
 
 
 def rprop(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from jbp.analysis.intervals import BOUNDS, mean_interval
+from jbp.analysis.intervals import mean_interval
 from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
 from jbp.ensemble.training import train
@@ -108,12 +108,4 @@ def over_actors(values: xr.DataArray) -> xr.DataArray:
     if values.sizes["actor"] == 1 and "subject" in values.dims:
         return mean_interval(values.isel(actor=0, drop=True))
     by_actor = values.mean("subject") if "subject" in values.dims else values
-
-    def interval(each: np.ndarray) -> np.ndarray:
-        known = each[~np.isnan(each)]
-        return mean_interval(xr.DataArray(known, dims="subject")).values if len(known) else np.full(3, np.nan)
-
-    bounds = xr.apply_ufunc(
-        interval, by_actor, input_core_dims=[["actor"]], output_core_dims=[["bound"]], vectorize=True
-    )
-    return bounds.assign_coords(bound=BOUNDS)
+    return mean_interval(by_actor.rename(actor="subject"), skip_missing=True)

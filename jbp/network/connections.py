@@ -4,9 +4,10 @@ Activity is always a flat row of units. A layer of feature maps, shaped (map, he
 row map by map.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -71,7 +72,13 @@ class Connection(ABC):
         return [f"to_{target}", f"from_{source}"]
 
     def between(self, source: Shape, target: Shape) -> Self:
-        return replace(self, source=source, target=target)
+        """A copy for layers of these shapes, with all of a subclass's attributes but none that it cached."""
+        placed = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del vars(placed)[name]
+        vars(placed).update(source=source, target=target)
+        return placed
 
 
 @dataclass(frozen=True)
@@ -119,11 +126,11 @@ class Masked(Dense):
 
     rows: tuple[bytes, ...]  # the mask, in a form that can be hashed
 
-    def __init__(self, mask: ArrayLike, *, source: Shape = (), target: Shape = ()) -> None:
+    def __init__(self, mask: ArrayLike) -> None:
         mask = np.asarray(unmasked(mask))
         if mask.ndim != 2 or not np.isin(mask, (0, 1)).all() or not mask.any():
             raise InputError("A mask is a table of 0s and some 1s, with a row for each receiving unit.")
-        vars(self).update(rows=tuple(map(bytes, mask.astype(np.uint8))), source=source, target=target)
+        vars(self).update(rows=tuple(map(bytes, mask.astype(np.uint8))))
 
     @cached_property
     def exists(self) -> np.ndarray:
@@ -150,7 +157,7 @@ class Masked(Dense):
         return drawn * self.exists
 
     def between(self, source: Shape, target: Shape) -> Self:
-        placed = type(self)(self.exists, source=source, target=target)
+        placed = super().between(source, target)
         if self.exists.shape != placed.shape:
             raise InputError(f"the mask must be shaped {placed.shape}, not {self.exists.shape}")
         return placed

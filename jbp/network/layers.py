@@ -23,8 +23,21 @@ Size = int | Sweep | Sequence[int] | Sequence[str]
 RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error")  # they share a namespace with layers
 
 
+class _Compiled:
+    """Equal parts of a network share compiled code. Nothing can show that two of a user's own act alike."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(id(part) if _is_users(part) else part for part in vars(self).values())
+
+
 @dataclass(frozen=True, init=False, eq=False)
-class Layer:
+class Layer(_Compiled):
     """A named group of units.
 
     A layer that no projection reaches is an input, and only its size matters. A layer that has a `loss` is an
@@ -84,16 +97,6 @@ class Layer:
         if isinstance(self.unit, Softmax) and self.size == 1:
             raise InputError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layer) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def _key(self) -> tuple[Any, ...]:
-        """Equal layers share compiled code. Nothing can show that two of a user's units act alike."""
-        return tuple(id(part) if _is_users(part) else part for part in vars(self).values())
-
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -118,8 +121,8 @@ class Layer:
         return delta.T.reshape(self.shape[0], -1).sum(axis=1)  # along one axis, which XLA does quickest
 
 
-@dataclass(frozen=True)
-class Projection:
+@dataclass(frozen=True, eq=False)
+class Projection(_Compiled):
     """Connections from the layer `source` to the layer `target`.
 
     Args:
@@ -142,6 +145,7 @@ class Projection:
     def __post_init__(self) -> None:
         if not isinstance(self.connection, Connection):
             raise InputError(f"A connection is made like jbp.Convolution(3); got {self.connection!r}.")
+        vars(self).update(connection=_kept(self.connection))
         check_count("delay", self.delay, least=0, most=1)
         if self.tied and (self.density, self.init_range) != (None, None):
             raise InputError(f"{self.name} is tied, so set density and init_range on {self.tied}.")
@@ -166,11 +170,11 @@ class Projection:
 
 
 def _is_users(part: object) -> bool:
-    return isinstance(part, Unit | Loss) and not type(part).__module__.startswith("jbp.")
+    return isinstance(part, Unit | Loss | Connection) and not type(part).__module__.startswith("jbp.")
 
 
 def _kept(part: Any) -> Any:
-    """A user's unit or loss as it is now, so that compiled code cannot outlive a change to its attributes."""
+    """A user's own part as it is now, so that compiled code cannot outlive a change to its attributes."""
     if not _is_users(part):
         return part
     kept = copy.copy(part)

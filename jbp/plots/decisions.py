@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from jbp.data.patterns import Patterns
 from jbp.ensemble.run import Run
 from jbp.errors import InputError
+from jbp.learning.scores import NONE_ON, chosen_unit, units_on
 from jbp.network.graph import Network
 from jbp.network.layers import Layer, by_layer
 from jbp.plots.style import COLOURS, MARKERS, axes, literal, only
@@ -38,10 +39,12 @@ def decision_regions(
     outputs = _outputs(run, np.stack(np.meshgrid(x, y), -1).reshape(-1, 2), chosen)
     names = outputs["unit"].values if outputs.shape[-1] > 1 else "01"
     colours = np.array([to_rgb(COLOURS[n % len(COLOURS)]) for n in range(len(names))])
-    image = _votes(_classes(network, outputs.values), colours).reshape(resolution, resolution, -1)
+    targets = None if patterns.targets is None else _side_by_side(network.outputs, patterns.targets)
+    midway = 0.5 if targets is None else (np.nanmin(targets) + np.nanmax(targets)) / 2
+    image = _votes(_classes(network, outputs.values, midway), colours).reshape(resolution, resolution, -1)
     ax.imshow(image, origin="lower", extent=(x[0], x[-1], y[0], y[-1]), aspect="auto")
-    if patterns.targets is not None:
-        wanted = _classes(network, _side_by_side(network.outputs, patterns.targets))
+    if targets is not None:
+        wanted = _classes(network, targets, midway)
         style: Any = {"edgecolors": "white", "s": 36} if len(points) < 300 else {"linewidths": 0, "s": 7}
         for n, colour in enumerate(colours):
             ax.scatter(*points[wanted == n].T, color=colour, marker=MARKERS[n % len(MARKERS)], **style)
@@ -70,13 +73,17 @@ def _votes(choices: np.ndarray, colours: np.ndarray) -> np.ndarray:
     return np.c_[colours[votes.argmax(-1)], 0.45 * (ranked[:, -1] - ranked[:, -2])]
 
 
-def _classes(network: Network, outputs: np.ndarray) -> np.ndarray:
-    """The most active unit, or whether a single unit is on; -1 for NaN or a tie."""
-    middle = network.outputs[0].unit.middle
-    classes = (
-        outputs.argmax(-1) if outputs.shape[-1] > 1 else outputs[..., 0] > (0.5 if middle is None else middle)
-    )
-    return np.where((outputs == outputs.max(-1, keepdims=True)).sum(-1) == 1, classes, -1)
+def _classes(network: Network, outputs: np.ndarray, midway: float) -> np.ndarray:
+    """The one unit that is on, or whether a single unit is; below 0 if there is no such answer.
+
+    Unbounded units are never on, so take the most active, or whether a single unit is past `midway`.
+    """
+    unit = network.outputs[0].unit
+    if unit.middle is None:
+        classes = outputs.argmax(-1) if outputs.shape[-1] > 1 else outputs[..., 0] > midway
+    else:
+        classes = chosen_unit(unit, outputs) if outputs.shape[-1] > 1 else units_on(unit, outputs)[..., 0]
+    return np.where(np.isnan(outputs).any(-1), NONE_ON, classes)
 
 
 def _side_by_side(layers: list[Layer], given: Any) -> np.ndarray:

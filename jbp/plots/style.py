@@ -40,8 +40,14 @@ def cells(values: xr.DataArray, *kept: Hashable) -> Iterator[tuple[list[str], xr
     dims = [dim for dim in values.dims if dim not in kept]
     for places in product(*(range(values.sizes[dim]) for dim in dims)):
         cell = values.isel(dict(zip(dims, places, strict=True)))
-        labels = [(dim, cell[dim].item()) for dim in dims]
+        labels = [(name, cell[name].item()) for dim in dims for name in _labels_of(values, dim)]
         yield [literal(x) if isinstance(x, str) else f"{words(dim)} {x:g}" for dim, x in labels], cell
+
+
+def _labels_of(values: xr.DataArray, dim: Hashable) -> list[Hashable]:
+    """Sweeps that move together each label their dimension, as "noise[input]" and "noise[hidden]" do."""
+    tied = [name for name, x in values.coords.items() if x.dims == (dim,) and str(name).startswith(f"{dim}[")]
+    return tied or [dim]
 
 
 def only(values: xr.DataArray, count: int, what: str) -> xr.DataArray:

@@ -54,7 +54,9 @@ def from_frame(frame: pd.DataFrame, verbatim: Collection[str]) -> Sheet:
     for name, column in frame.items():
         if column.dtype.kind == "c" or (column.dtype == object and column.map(np.ndim).any()):
             raise InputError(f"Column {name!r} must hold one real number or label in each cell.")
-    return tidy_sheet(frame, ["from a DataFrame"], named, verbatim=asked_for(names, verbatim))
+    return tidy_sheet(
+        frame, ["from a DataFrame"], named, frame.__getitem__, verbatim=asked_for(names, verbatim)
+    )
 
 
 def _frame(array: np.ndarray) -> pd.DataFrame:
@@ -76,4 +78,6 @@ def _plain(array: np.ndarray) -> np.ndarray:
         raise InputError(f"An array must hold real numbers or labels, not {array.dtype}.")
     if array.dtype.kind == "S":
         array = np.ma.array(np.strings.decode(np.asarray(array), "utf-8"), mask=np.ma.getmask(array))
+    if array.dtype.kind in "iu" and not np.ma.is_masked(array):  # a long code would lose digits as a float
+        return np.array(array, array.dtype.newbyteorder("="))
     return np.array(unmasked(array), float if array.dtype.kind in "biuf" else object)

@@ -151,6 +151,12 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values == np.rint(values)).all())
 
 
-def _has_classes(column: pd.Series) -> bool:
+def has_few_values(column: pd.Series) -> bool:
+    """Few enough, and repeated enough, to be classes. The first rows rule most columns out."""
     values = column.dropna().to_numpy()
-    return _is_whole(values) and len(pd.unique(values)) <= min(MOST_NUMBERED_CLASSES, max(2, len(values) / 2))
+    most = min(MOST_NUMBERED_CLASSES, max(2, len(values) / 2))
+    return all(len(pd.unique(part)) <= most for part in (values[:1000], values))
+
+
+def _has_classes(column: pd.Series) -> bool:
+    return has_few_values(column) and _is_whole(column.dropna().to_numpy())

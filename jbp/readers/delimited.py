@@ -4,7 +4,9 @@ import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +23,7 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or a thousands separator?
 ADVICE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
+Opener = Callable[[], AbstractContextManager[IO[str]]]
 Rows = list[tuple[int, list[str]]]  # cells, by row number from 1
 
 
@@ -31,25 +34,25 @@ def read_delimited(path: Path, header: bool | None = None, verbatim: Collection[
         if any("\0" in line for line in lines):
             raise InputError(f"{path.name} is not UTF-8 text. {ADVICE}")
         separator = max(SEPARATORS, key=lambda separator: _regularity(lines, separator))
-        sheet = read_cells(file, path.name, separator, header, verbatim)
+        sheet = read_cells(file, partial(open_text, path, ADVICE), path.name, separator, header, verbatim)
     return sheet._replace(notes=[f"separated by {SEPARATORS[separator]}", *sheet.notes])
 
 
 def read_cells(
-    file: IO[str], name: str, separator: str, header: bool | None, verbatim: Collection[str]
+    file: IO[str], reopen: Opener, name: str, separator: str, header: bool | None, verbatim: Collection[str]
 ) -> Sheet:
     """The table in a text whose separator is known."""
     try:
         # pandas only warns when it drops the cells of a first row that is too long.
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            return _read_cells(file, name, separator, header, verbatim)
+            return _read_cells(file, reopen, name, separator, header, verbatim)
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as cause:
         reason = str(cause).split("error: ")[-1].strip()
         raise InputError(f"{name} is not a regular table: {reason}") from None
 
 
 def _read_cells(
-    file: IO[str], name: str, separator: str, header: bool | None, verbatim: Collection[str]
+    file: IO[str], reopen: Opener, name: str, separator: str, header: bool | None, verbatim: Collection[str]
 ) -> Sheet:
     rows = [(number, list(map(trim, cells))) for number, cells in _cells(_sample(file), separator)]
     if not rows:
@@ -71,13 +74,19 @@ def _read_cells(
         names.insert(0, "")  # R leaves its column of row names out of the header
     labels = column_names(names, max(width, len(names), len(rows[0][1])))
     verbatim = asked_for(labels, verbatim)
-    frame = _parsed(
-        file, sep=r"\s+" if separator == " " else separator, decimal=decimal, skiprows=skipped, header=None,
-        names=labels, index_col=False, dtype=dict.fromkeys(verbatim, object) or None, skip_blank_lines=False,
-        skipinitialspace=True, na_values=MISSING, keep_default_na=False,
-    )  # fmt: skip
+    layout = {
+        "sep": r"\s+" if separator == " " else separator, "decimal": decimal, "skiprows": skipped,
+        "header": None, "names": labels, "index_col": False, "skip_blank_lines": False,
+        "skipinitialspace": True, "na_values": MISSING, "keep_default_na": False,
+    }  # fmt: skip
+
+    def as_text(columns: list[str]) -> pd.DataFrame:
+        with reopen() as again:
+            return pd.read_csv(again, usecols=columns, dtype="category", **layout).set_axis(frame.index)
+
+    frame = _parsed(file, dtype=dict.fromkeys(verbatim, object) or None, **layout)
     frame.index += skipped + 1
-    sheet = tidy_sheet(frame, notes, header, decimal, verbatim)
+    sheet = tidy_sheet(frame, notes, header, as_text, decimal, verbatim)
     return _without_margins(sheet, sorted(set(labels) - set(names), key=int))
 
 

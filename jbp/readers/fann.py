@@ -10,10 +10,11 @@ from typing import IO
 
 import numpy as np
 
-from jbp.data.coding import Coding, Kind, PatternSet, numbered
+from jbp.data.coding import Coding, Kind, numbered
 from jbp.data.patterns import Patterns
 from jbp.errors import InputError
 from jbp.readers.files import check_shape, open_text
+from jbp.readers.pattern_set import PatternSet
 
 
 def read_fann(path: str | os.PathLike[str]) -> PatternSet:

@@ -5,19 +5,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
-from jbp.data.coding import Coding, PatternSet, numbered
+from jbp.data.coding import Coding, numbered
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.errors import InputError
 from jbp.readers.files import MAX_UNITS, check_shape, listed, open_text, suffix
 from jbp.readers.lens_syntax import Example, Parser, Range
-from jbp.settings import check_count
+from jbp.readers.pattern_set import PatternSet
+from jbp.settings import check_count, check_name
 
 Sizes = int | Mapping[str, int] | None
 Groups = dict[str, int]  # sizes, in order; "" names the only group of a file that names none
+Freq = Literal["ignore", "weight", "draw"]
+FREQ_NOTES = {
+    "ignore": "freq: is ignored, as in LENS by default",
+    "weight": "each example's error is scaled by its freq:, as with LENS's pseudoExampleFreq",
+    "draw": "examples are drawn in proportion to freq:, as in LENS's probabilistic mode",
+}
 ROLES = {"I": "input", "T": "target"}
 
 
@@ -28,6 +36,7 @@ def read_lens(
     targets: Sizes = None,
     skip_proc: bool = False,
     unclamped: float | None = None,
+    freq: Freq | None = None,
 ) -> PatternSet:
     """Read a text example file, .ex or .ex.gz. If any example has several events, each is a time step.
 
@@ -39,7 +48,12 @@ def read_lens(
         targets: likewise.
         skip_proc: read a file that has `proc:` code, without it. The code is never run.
         unclamped: the value for an input of "-", which LENS leaves unclamped.
+        freq: what `freq:` means, which in LENS is up to the script. It must be given if examples differ in
+            it: "ignore", as LENS does by default; "weight" each example's error, as `pseudoExampleFreq` does;
+            or "draw" examples in proportion, as the probabilistic mode does.
     """
+    if freq is not None:
+        check_name("use for freq: called", freq, FREQ_NOTES)
     parser = Parser(_text(path := Path(path)), path.name)
     if not (examples := list(parser.examples())):
         raise InputError(f"{path.name} holds no examples.")
@@ -55,7 +69,7 @@ def read_lens(
 
     x = _clamped(parser, examples, _filled(parser, examples, "I", groups["I"], steps), unclamped)
     d = _filled(parser, examples, "T", groups["T"], steps) if any(_ranges(examples, "T")) else None
-    patterns = _patterns(examples, x, d)
+    patterns = _patterns(parser, examples, x, d, freq)
     bounded = d is None or not (abs(d) > 1).any()
     units = _units("I", groups["I"]), _units("T", groups["T"])
     coding = Coding.of_units(*units, "units" if bounded else "numbers")
@@ -63,7 +77,7 @@ def read_lens(
     events = f" of up to {steps} events, as sequences" if steps > 1 else ""
     notes = [f"LENS file: {len(examples):,} examples{events}"]
     notes += [_described(side, groups[side], asked) for side, asked in (("I", inputs), ("T", targets))]
-    return PatternSet(patterns, coding, notes + list(_remarks(parser, patterns)))
+    return PatternSet(patterns, coding, notes + list(_remarks(parser, examples, freq)))
 
 
 def _text(path: Path) -> str:
@@ -144,13 +158,24 @@ def _clamped(parser: Parser, examples: list[Example], inputs: np.ndarray, value:
     return inputs
 
 
-def _patterns(examples: list[Example], inputs: np.ndarray, targets: np.ndarray | None) -> Patterns:
-    names = [str(n) if example.name is None else example.name for n, example in enumerate(examples)]
+def _patterns(
+    parser: Parser, examples: list[Example], inputs: np.ndarray, targets: np.ndarray | None, freq: Freq | None
+) -> Patterns:
     frequencies = [example.frequency for example in examples]
-    drawn = frequencies if len(set(frequencies)) > 1 else None
+    if freq is None and len(set(frequencies)) > 1:
+        raise InputError(
+            f"The examples in {parser.name} differ in freq:, and only a LENS script says what that means. "
+            "Pass --freq (in Python, freq=) with ignore, as LENS does by default; weight, to scale each "
+            "example's error; or draw, to sample examples in proportion."
+        )
+    extras: Any = {
+        "names": [str(n) if example.name is None else example.name for n, example in enumerate(examples)],
+        "weights": frequencies if freq == "weight" else None,
+        "frequencies": frequencies if freq == "draw" else None,
+    }
     if inputs.shape[1] > 1:
-        return Sequences(inputs, targets, names=names, frequencies=drawn)
-    return Patterns(inputs[:, 0], None if targets is None else targets[:, 0], names=names, frequencies=drawn)
+        return Sequences(inputs, targets, **extras)
+    return Patterns(inputs[:, 0], None if targets is None else targets[:, 0], **extras)
 
 
 def _units(side: str, groups: Groups) -> list[str]:
@@ -166,11 +191,11 @@ def _described(side: str, groups: Groups, asked: Sizes) -> str:
     return f"{ROLES[side]} units: {sizes + guessed * (asked is None) if groups else 'none'}"
 
 
-def _remarks(parser: Parser, patterns: Patterns) -> Iterator[str]:
+def _remarks(parser: Parser, examples: list[Example], freq: Freq | None) -> Iterator[str]:
     if parser.dropped:
         yield f"the opening {' '.join(parser.dropped)} skipped, as LENS does"
-    if patterns.frequencies is not None:
-        yield "examples are drawn in proportion to freq:, as in LENS's probabilistic mode"
+    if freq == "draw" or (freq and any(example.frequency != 1 for example in examples)):
+        yield FREQ_NOTES[freq]
     if parser.timed:
         yield "note: max:, min: and grace: are not used; each event is one time step"
     if parser.procs:

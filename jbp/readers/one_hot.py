@@ -1,6 +1,7 @@
 """One-hot coding: find a column's labels, and turn columns into rows of units."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,11 @@ from jbp.readers.sheets import Sheet, is_numeric
 MOST_LABELS = 1000
 
 
-def labelled(column: pd.Series, match_case: bool | None) -> Column:
-    """The column's labels in order, each spelled as it first appears."""
+def labelled(column: pd.Series, match_case: bool | None, numbered: bool = False) -> Column:
+    """The column's labels in order, each spelled as it first appears. `numbered` ones keep their order."""
     name = str(column.name)
-    if is_numeric(column):
-        labels = [f"{value:.15g}" for value in np.sort(column.dropna().unique())[: MOST_LABELS + 1]]
+    if numbered:
+        labels = list(column.cat.categories)
     else:
         spellings: dict[str, list[str]] = {}
         for label in column.dropna().unique():
@@ -88,20 +89,32 @@ def _places(values: pd.Series, column: Column) -> np.ndarray:
     codes, found = pd.factorize(values)
     labels = column.labels or ()
     spelled = str if column.match_case else str.casefold
-    # Labels such as "01" and "2" are numbers in a file that lacks the other labels, and the reverse.
-    known: dict[object, int] = {_number(label): n for n, label in enumerate(labels)}
-    known |= {spelled(label): n for n, label in enumerate(labels)}
-    known.pop(None, None)
+    exact = {spelled(label): n for n, label in enumerate(labels)}
+    # A spreadsheet saves the label 01 as 1. That will do if neither file spells that number in two ways.
+    by_number = _unambiguous(labels)
+    by_number = {number: by_number[number] for number in by_number.keys() & _unambiguous(found)}
     places = []
-    for n, cell in enumerate(found):
-        text = cell if isinstance(cell, str) else f"{cell:.15g}"
-        if (place := known.get(spelled(text), known.get(_number(text)))) is None:
+    for n, text in enumerate(found):
+        if (place := exact.get(spelled(text), by_number.get(_number(text)))) is None:
             raise InputError(
                 f"Row {values.index[(codes == n).argmax()]}, column {column.name!r}, holds {text!r}, which "
                 f"the training rows did not. Their labels are {listed(labels)}."
             )
         places.append(place)
     return np.array([*places, -1])[codes]
+
+
+def same_number(labels: Sequence[str]) -> list[str]:
+    """The labels that spell the same number as another does."""
+    alone = set(_unambiguous(labels).values())
+    return [label for n, label in enumerate(labels) if n not in alone and _number(label) is not None]
+
+
+def _unambiguous(labels: Iterable[str]) -> dict[float | None, int]:
+    """The place of each number that only one of the labels spells."""
+    numbers = list(map(_number, labels))
+    counts = Counter(numbers)
+    return {x: n for n, x in enumerate(numbers) if x is not None and counts[x] == 1}
 
 
 def _number(text: str) -> float | None:

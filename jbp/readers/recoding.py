@@ -3,16 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from jbp.data.coding import Coding, PatternSet
+from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.errors import InputError
 from jbp.readers.columns import without
 from jbp.readers.fann import read_fann
 from jbp.readers.files import listed
-from jbp.readers.lens import read_lens
+from jbp.readers.lens import Freq, read_lens
 from jbp.readers.one_hot import check_cells, coded
-from jbp.readers.sheets import Sheet, asked_for
+from jbp.readers.pattern_set import PatternSet
+from jbp.readers.sheets import Sheet, with_labels_as_written
 from jbp.readers.sources import Format, Source, format_of, read_sheet, source_name
 
 
@@ -25,6 +26,7 @@ def read_like(
     sheet: str | None = None,
     skip_proc: bool = False,
     unclamped: float | None = None,
+    freq: Freq | None = None,
 ) -> PatternSet:
     """Other patterns, with the units of those that `coding` came from. They may lack the targets.
 
@@ -39,7 +41,7 @@ def read_like(
         found = _from_sheet(read_sheet(source, header, sheet, coding.keys * coding.header), coding)
     elif format == "lens":
         sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
-        found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped)  # type: ignore[arg-type]
+        found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped, freq=freq)  # type: ignore[arg-type]
     else:
         found = read_fann(Path(source))  # type: ignore[arg-type]
     patterns = found.patterns
@@ -47,6 +49,11 @@ def read_like(
         raise InputError(
             f"{source_name(source)} has {patterns.input_count} inputs and {patterns.target_count} targets, "
             f"but the training patterns had {inputs} and {targets}."
+        )
+    if coding.sequences and format != "lens":
+        raise InputError(
+            f"The run learned from sequences, and the rows of {source_name(source)} have no time steps. "
+            "Give a LENS file with an event for each step or, in Python, jbp.Sequences."
         )
     if coding.sequences and not isinstance(patterns, Sequences):
         patterns = Sequences.held(patterns, 1)
@@ -69,8 +76,11 @@ def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
     keys = {own[name]: name for name in coding.keys if name in own}
     scored = len(targets) == len(coding.targets) and frame[wanted].count().any()
     check_cells(found, inputs, targets if scored else ())
-    patterns = Patterns(coded(frame, inputs), coded(frame, targets) if scored else None)
+    cells = with_labels_as_written(found, [x.name for x in inputs + (targets if scored else []) if x.labels])
+    patterns = Patterns(coded(cells, inputs), coded(cells, targets) if scored else None)
     notes = [f"{len(frame):,} rows, {', '.join(found.notes)}"]
+    if found.header and not _matches_by_name(found, coding):
+        notes.append("columns matched by position, since the run has no such names for its inputs")
     if unused := without(frame.columns, [*(column.name for column in inputs), *wanted, *keys]):
         notes.append(f"left out: {listed(unused)}")
     return PatternSet(patterns, coding, notes, keys=frame[list(keys)].rename(columns=keys))
@@ -80,7 +90,7 @@ def _training_names(found: Sheet, coding: Coding) -> list[str]:
     """The training table's names for the sheet's columns: by name if both have any, or else by place."""
     have = list(found.frame.columns)
     inputs, targets = ([column.name for column in side] for side in (coding.inputs, coding.targets))
-    if found.header and (coding.header or len(asked_for(have, inputs)) == len(inputs)):
+    if _matches_by_name(found, coding):
         spelled = {name.casefold(): name for name in coding.columns}
         return [spelled.get(name.casefold(), name) for name in have]
     layouts = [without(coding.columns, absent) for absent in ((), targets, without(coding.columns, inputs))]
@@ -88,3 +98,9 @@ def _training_names(found: Sheet, coding: Coding) -> list[str]:
         counts = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
         raise InputError(f"The table has {len(have)} columns. To be read by position, it needs {counts}.")
     return fitting[0]
+
+
+def _matches_by_name(found: Sheet, coding: Coding) -> bool:
+    """Without a header, the training table's columns were only numbered, so a number is no name."""
+    names = {x.name.casefold() for x in coding.inputs if not x.name.isdecimal()}
+    return found.header and (coding.header or any(name.casefold() in names for name in found.frame.columns))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from jbp.errors import InputError
 MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
+DIGITS = re.compile(r"[0-9]+(\.[0-9]*)?")
 SAMPLE_CELLS = 2000  # well over the most labels that a column may have
 
 
@@ -24,10 +25,16 @@ class Sheet(NamedTuple):
     notes: list[str]
     faults: dict[str, str]  # for each column that is mostly numbers but was kept as text, why
     header: bool  # whether the columns have names of their own
+    as_text: Callable[[list[str]], pd.DataFrame]  # reads these columns again, without making numbers of them
 
 
 def tidy_sheet(
-    frame: pd.DataFrame, notes: list[str], header: bool, decimal: str = ".", verbatim: Collection[str] = ()
+    frame: pd.DataFrame,
+    notes: list[str],
+    header: bool,
+    as_text: Callable[[list[str]], pd.DataFrame],
+    decimal: str = ".",
+    verbatim: Collection[str] = (),
 ) -> Sheet:
     """The frame less its blank rows. Columns in `verbatim` stay text, so that a name keeps its zeros."""
     columns, faults = {}, {}
@@ -46,7 +53,33 @@ def tidy_sheet(
             else:
                 columns[name] = numbers
     tidy = pd.DataFrame(columns, copy=False)
-    return Sheet(tidy if _has_a_full_column(tidy) else tidy.dropna(how="all"), notes, faults, header)
+    return Sheet(tidy if _has_a_full_column(tidy) else tidy.dropna(how="all"), notes, faults, header, as_text)
+
+
+def with_labels_as_written(sheet: Sheet, names: Collection[str]) -> pd.DataFrame:
+    """The frame, with any numbers in these columns as text: 1.1 and 1.10, or 1 and 01, are different labels.
+
+    The labels of such a column are categories, in the order of their numbers.
+    """
+    if not (numeric := [name for name in names if is_numeric(sheet.frame[name])]):
+        return sheet.frame
+    frame, written = sheet.frame.copy(deep=False), sheet.as_text(numeric)
+    for name in numeric:
+        numbers = frame[name].to_numpy()
+        codes, spellings = pd.factorize(written[name].reindex(frame.index).mask(np.isnan(numbers)))
+        values = np.empty(len(spellings) + 1)  # the spare place takes the empty cells
+        values[codes] = numbers
+        labels = list(map(_label, spellings, values))
+        order = dict.fromkeys(label for _, label in sorted(zip(values, labels, strict=False)))
+        places = pd.Index(list(order), dtype=object).get_indexer(labels)
+        frame[name] = pd.Categorical.from_codes(np.append(places, -1)[codes], list(order))
+    return frame
+
+
+def _label(written: object, number: float) -> str:
+    """Programs write a whole number as 1, 1.0 or 1.0e+00, and none of those means another label."""
+    text = trim(written).replace(",", ".")
+    return re.sub(r"\.0*$", "", text) if DIGITS.fullmatch(text) else f"{number:.15g}"
 
 
 def column_names(names: list[str], width: int) -> list[str]:

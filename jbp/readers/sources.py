@@ -14,7 +14,7 @@ from jbp.errors import InputError
 from jbp.readers import arrays
 from jbp.readers.delimited import ADVICE, read_delimited
 from jbp.readers.files import open_text, suffix
-from jbp.readers.sheets import Sheet
+from jbp.readers.sheets import Sheet, asked_for, with_labels_as_written
 from jbp.readers.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
@@ -59,9 +59,10 @@ def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim:
     return found
 
 
-def headed_table(source: Source) -> pd.DataFrame:
-    """A small table with a header, such as one of labels or of people's scores."""
-    return read_sheet(source, True, None, ()).frame
+def headed_table(source: Source, labels: Collection[str] = ()) -> pd.DataFrame:
+    """A small table with a header, such as one of people's scores. Any columns named in `labels` are text."""
+    sheet = read_sheet(source, True, None, ())
+    return with_labels_as_written(sheet, asked_for(list(sheet.frame.columns), labels))
 
 
 def source_name(source: Source) -> str:

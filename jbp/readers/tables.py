@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from jbp.data.coding import Coding, Column, Kind, PatternSet
+from jbp.data.coding import Coding, Column, Kind
 from jbp.data.patterns import Patterns
 from jbp.errors import InputError
-from jbp.readers.columns import Names, Roles, assign_roles, doubts, target_kind, without
+from jbp.readers.columns import Names, Roles, assign_roles, doubts, has_few_values, target_kind, without
 from jbp.readers.files import listed
-from jbp.readers.one_hot import check_cells, coded, group_numbers, labelled, refuse
-from jbp.readers.sheets import Sheet, is_numeric
+from jbp.readers.one_hot import check_cells, coded, group_numbers, labelled, refuse, same_number
+from jbp.readers.pattern_set import PatternSet
+from jbp.readers.sheets import Sheet, is_numeric, with_labels_as_written
 from jbp.readers.sources import Source, read_sheet, source_name
 
 SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -56,29 +57,49 @@ def read_table(
         )
     _check_last_row(frame)
     roles = assign_roles(found, inputs, targets, ignore, names, frequencies, groups)
-    coding = _coding(found, roles, kind, match_case)
+    kind = _checked_kind(found, roles, kind)
+    written = with_labels_as_written(found, roles.targets) if kind == "classes" else frame
+    coding = _coding(found, written, roles, kind, match_case)
     patterns = Patterns(
         coded(frame, coding.inputs),
-        coded(frame, coding.targets),
+        coded(written, coding.targets),
         frequencies=None if roles.frequency is None else _frequencies(found, roles.frequency),
         names=None if roles.name is None else frame[roles.name].astype(object).fillna("").tolist(),
     )
     notes = [*_notes(found, coding), *_other_columns(frame, roles), *doubts(frame, roles)]
-    together = None if roles.group is None else group_numbers(frame[roles.group])
+    together = None
+    if roles.group is not None:
+        together = group_numbers(with_labels_as_written(found, [roles.group])[roles.group])
     return PatternSet(patterns, coding, notes, together, frame[list(coding.keys)])
 
 
-def _coding(found: Sheet, roles: Roles, kind: str | None, case: bool | None) -> Coding:
+def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
     frame = found.frame
-    for name in roles.inputs + roles.targets * (kind != "classes"):
+    for name in roles.inputs + roles.targets * (asked != "classes"):
         if name in found.faults:
             raise InputError(found.faults[name])
     for name in roles.targets:
         if not frame[name].count():
             raise InputError(f"Column {name!r} is empty.")
-    kind = target_kind([frame[name] for name in roles.targets], kind)
+    kind = target_kind([frame[name] for name in roles.targets], asked)
+    if asked is None and kind == "numbers":
+        few = [name for name in roles.targets if has_few_values(frame[name])]
+        for name, column in with_labels_as_written(found, few)[few].items():
+            if twins := same_number(list(column.cat.categories)):
+                raise InputError(
+                    f"The target column {name!r} holds {twins[0]} and {twins[1]}, which are one number but "
+                    "two labels. Say which, with --as numbers or --as classes (in Python, kind=)."
+                )
+    return kind
+
+
+def _coding(found: Sheet, written: pd.DataFrame, roles: Roles, kind: Kind, case: bool | None) -> Coding:
+    frame = found.frame
     inputs = tuple(Column(n) if is_numeric(frame[n]) else labelled(frame[n], case) for n in roles.inputs)
-    targets = tuple(labelled(frame[n], case) if kind == "classes" else Column(n) for n in roles.targets)
+    targets = tuple(
+        labelled(written[n], case, numbered=is_numeric(frame[n])) if kind == "classes" else Column(n)
+        for n in roles.targets
+    )
     check_cells(found, inputs, targets)
     for name, labels, _ in targets:
         if kind != "units" and (len(labels) < 2 if labels else frame[name].min() == frame[name].max()):
@@ -123,6 +144,8 @@ def _coded_as(values: pd.Series, labels: tuple[str, ...]) -> str:
         text += "; letter case ignored"
     if slips := [label for label in labels if label[-1] in ".,;:" and label[:-1] in labels]:
         text += f"; note that {slips[0]!r} and {slips[0][:-1]!r} count as different"
+    if twins := same_number(labels):
+        text += f"; note that {twins[0]!r} and {twins[1]!r} count as different"
     return text
 
 

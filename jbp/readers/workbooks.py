@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from jbp.settings import check_name
 
 MAX_CELLS = 5 * 10**7  # rows × columns, out to the furthest cell that holds anything
 MAX_ROWS = 2**20  # Excel's own
+MERGED = re.compile(rb'mergeCell\s+ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 
 
 def read_workbook(path: Path, sheet: str | None, header: bool | None, verbatim: Collection[str]) -> Sheet:
@@ -23,14 +25,17 @@ def read_workbook(path: Path, sheet: str | None, header: bool | None, verbatim: 
     check_archive(path)
     with _opened(path, formulas=True) as book:
         title, others, rows = _chosen(path, book, sheet)
+        with damage_reported(path):
+            merged = _merged_ranges(book[title])
     if any(cell.startswith("=") for row in rows for cell in row):
         with _opened(path, formulas=False) as book, damage_reported(path):
             _work_out(rows, book[title])
+    _fill_down(rows, merged)
     text, width = io.StringIO(), max(map(len, rows), default=0)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
         row + [""] * (width - len(row)) for row in rows
     )
-    found = read_cells(text, path.name, "\t", header, verbatim)
+    found = read_cells(text, lambda: io.StringIO(text.getvalue()), path.name, "\t", header, verbatim)
     unread = f" (not read: {listed(others)}; --sheet chooses)" if others and sheet is None else ""
     return found._replace(notes=[f"sheet {title!r}{unread}", *found.notes])
 
@@ -81,6 +86,24 @@ def _rows(page: Any) -> Iterator[list[str]]:
                 "from the table, or save it as CSV."
             )
         yield row
+
+
+def _merged_ranges(page: Any) -> list[tuple[int, int, int]]:
+    """Each one's first column, and its first and last row, from 1. A read-only sheet has no list of them."""
+    from openpyxl.utils import range_boundaries
+
+    with page._get_source() as source:
+        bounds = [range_boundaries(found.decode()) for found in MERGED.findall(source.read())]
+    return [(left, top, bottom) for left, top, _, bottom in bounds]
+
+
+def _fill_down(rows: list[list[str]], merged: list[tuple[int, int, int]]) -> None:
+    """A cell merged down several rows shows its value for them all, though only the first holds it."""
+    for column, top, bottom in merged:
+        first, *others = rows[top - 1 : bottom] or [[]]
+        for row in filter(any, others if len(first) >= column else []):
+            row += [""] * (column - len(row))
+            row[column - 1] = first[column - 1]
 
 
 def _work_out(rows: list[list[str]], page: Any) -> None:

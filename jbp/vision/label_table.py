@@ -45,14 +45,15 @@ def read_labels(table: Path, folder: Path, images: list[Path]) -> Iterator[Label
                 f"{where} names {row['file']!r}, which is {'listed already' if path else fault}."
             )
         seen.add(path)
-        actor = f"{row['actor']:.15g}" if isinstance(row["actor"], float) else row["actor"]
+        actor = row["actor"]
         word = "no emotion given" if pd.isna(row["emotion"]) else str(row["emotion"])
         actor = actors.setdefault(actor.casefold().strip(STRAY), actor)  # or one person would count as two
         yield Label(path, actor, word.strip(STRAY), _positions(row, where))
 
 
 def _columns(table: Path) -> pd.DataFrame:
-    frame = headed_table(table).rename(columns=lambda name: re.sub(r"\W", "_", name.casefold()))
+    frame = headed_table(table, HEADINGS["actor"])
+    frame = frame.rename(columns=lambda name: re.sub(r"\W", "_", name.casefold()))
     for name, headings in HEADINGS.items():
         frame = frame.rename(columns={next((x for x in headings if x in frame), name): name})
     given = sum(name in frame for name in POSITIONS)

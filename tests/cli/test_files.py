@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 from html.parser import HTMLParser
@@ -6,32 +5,15 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import confusion_matrix, r2_score
-from typer.testing import CliRunner
+from sklearn.metrics import confusion_matrix
 
 import jbp
 from jbp.cli import output
-from jbp.cli.app import app
-from jbp.cli.training import answers
+from jbp.cli.folder import TRAIN_FILES
 from jbp.ensemble import driver
+from tests.cli.commands import command, complaint_of, result_of
 
 LABELS = np.array(["$5 and $6", "<b>", "=1+1"])
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
-
-
-def result_of(*arguments):
-    result = command(*arguments, "--json")
-    assert result.exit_code == 0, (result.output, result.exception)
-    return json.loads(result.stdout, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
-
-
-def complaint_of(*arguments):
-    result = command(*arguments, "--json")
-    assert result.exit_code == 1 and result.stdout == "" and result.stderr.count("\n") == 1
-    return result.stderr
 
 
 def table(rows, seed):
@@ -92,7 +74,7 @@ def test_labels_stay_text_in_the_page_and_the_tables(swept):
     assert not {"b", "i"} & set(tags) and tags.count("img") == 5
     assert all(label in "".join(words) for label in LABELS) and "Findings" not in words
     assert set(pd.read_csv(out / "confusion.csv")["answer"]) == {"$5 and $6", "<b>", "'=1+1"}
-    assert {path.name for path in out.iterdir()} <= set(output.TRAIN_FILES)
+    assert {path.name for path in out.iterdir()} <= set(TRAIN_FILES)
 
 
 def test_predictions_are_the_saved_subjects_own(swept, tmp_path):
@@ -183,24 +165,11 @@ def test_events_are_learned_as_a_sequence_and_answered_step_by_step(tmp_path):
     assert [rows[2]["output"], rows[4]["output"]] == ["1", "0"]
 
 
-def test_r_squared_is_each_subjects_own_in_any_size_of_block(monkeypatch):
-    x = np.random.default_rng(0).normal(size=(12, 2))
-    d = np.where(np.arange(12)[:, None] == [3, 7], np.nan, 100 + x + x[:, ::-1] ** 2)
-    patterns = jbp.Patterns(x, d).per_subject([range(12), [0, 2, 3, 5, 9]])
-    run = jbp.train(jbp.mlp([2, 2], output="linear"), patterns, jbp.delta(0.05), epochs=20)
-    y, expected = run.outputs(x).values, []
-    for subject, rows in enumerate(patterns.rows):
-        known = [[n for n in rows if n >= 0 and not np.isnan(d[n, unit])] for unit in range(2)]
-        expected.append(np.mean([r2_score(d[n, unit], y[subject, n, unit]) for unit, n in enumerate(known)]))
-    monkeypatch.setattr(answers, "BLOCK", 24)
-    np.testing.assert_allclose(answers.r_squared(run, patterns), expected, rtol=1e-4)
-
-
-def test_exported_text_cannot_start_a_formula_but_numbers_are_left_alone(tmp_path):
+def test_exported_text_cannot_start_a_formula_but_numbers_are_left_alone():
     cells = ["=A1", "+cmd", "-1+1", "@x", "-1", "a=b"]
-    output.write_table(pd.DataFrame({"=h": cells, "n": [-0.5, np.nan] * 3}), tmp_path / "t.csv")
+    written = output.csv_file(pd.DataFrame({"=h": cells, "n": [-0.5, np.nan] * 3}))
     lines = ["'=h,n", "'=A1,-0.5", "'+cmd,", "'-1+1,-0.5", "'@x,", "-1,-0.5", "a=b,"]
-    assert (tmp_path / "t.csv").read_text().splitlines() == lines
+    assert written.decode().splitlines() == lines
 
 
 @pytest.mark.parametrize(

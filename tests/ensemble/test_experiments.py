@@ -266,14 +266,6 @@ def test_mistakes_are_refused(go, complaint):
         go(train(0))
 
 
-def test_new_patterns_start_the_rule_afresh():
-    first = jbp.train(NETWORK, PATTERNS, jbp.rprop(), epochs=50)
-    inherited, renewed = (
-        first.then(epochs=5, patterns=OTHERS, **rule) for rule in ({}, {"rule": jbp.rprop()})
-    )
-    xr.testing.assert_identical(inherited.weights, renewed.weights)
-
-
 def test_a_lesioned_output_unit_is_scored_on_its_silence():
     lesioned = train().lesion({"output": Sweep([0.5, 1]), "hidden": Sweep([0, 0.1])})
     expected = ((lesioned.outputs() - PATTERNS.targets) ** 2 / 2).sum("unit").mean("pattern")

@@ -74,7 +74,7 @@ def test_every_job_may_split_the_patterns_for_all_subjects():
 
     merged = jbp.merge([part([2], 0), part([0], 0)])
     xr.testing.assert_identical(merged.scaling("input"), part([0, 2], 0).scaling("input"))
-    with pytest.raises(ValueError, match="split patterns differently, as for subject 0"):
+    with pytest.raises(ValueError, match=r"holdout of 0.25 from seed 0 in run 1, but .* seed 1 in run 2"):
         jbp.merge([part([2], 0), part([0], 1)])
 
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import pickle
@@ -176,8 +177,12 @@ def test_code_is_not_saved_and_can_be_passed_again(tmp_path):
 
 
 def edited(path, name, change):
+    """Change an attribute, and give the file the seal that docs/file-format.md describes."""
+    path.write_bytes(path.read_bytes().rpartition(b"\njbp sha256 ")[0])
     with h5py.File(path, "r+") as file:
         file.attrs[name] = change(file.attrs[name])
+    contents = path.read_bytes()
+    path.write_bytes(contents + b"\njbp sha256 " + hashlib.sha256(contents).hexdigest().encode())
 
 
 def flip_a_bit_of_the_history(path):
@@ -200,7 +205,7 @@ def flip_a_bit_of_the_history(path):
             lambda path: xr.Dataset({"rain": ("day", [1.0])}).to_netcdf(path, engine="h5netcdf"),
             "not a saved jbp run",
         ),
-        (lambda path: edited(path, "jbp_format", lambda _: 2), "format 2.*Upgrade"),
+        (lambda path: edited(path, "jbp_format", lambda _: 99), "format 99.*Upgrade"),
         (
             lambda path: edited(path, "run", lambda text: text.replace('"Logistic"', '"eval"')),
             "damaged.*eval",

@@ -66,7 +66,8 @@ def test_groups_stand_in_the_callers_order_or_else_the_files(read):
 
 
 def test_names_and_frequencies(read):
-    patterns = read('name:a;b B:1; freq:.5 name: {x {y}\nz} B:1; name:"p q" B:1; freq:3 B:1;').patterns
+    text = 'name:a;b B:1; freq:.5 name: {x {y}\nz} B:1; name:"p q" B:1; freq:3 B:1;'
+    patterns = read(text, freq="draw").patterns
     assert patterns.names.tolist() == ["a;b", "x {y}\nz", "p q", "3"]
     assert patterns.frequencies.tolist() == [1, 0.5, 1, 3]
 

@@ -130,7 +130,7 @@ def test_a_file_over_the_limit_is_refused(read, monkeypatch):
 def test_any_text_gives_finite_inputs_or_a_plain_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
     path.write_bytes(text.encode())
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(jbp.InputError):
         assert np.isfinite(jbp.read_table(path).patterns.inputs).all()
 
 

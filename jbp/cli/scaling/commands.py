@@ -1,12 +1,14 @@
 """The commands for accelerators and clusters, and their options."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from jbp.cli.folder import RUN_FILE, SUMMARY, Folder
 from jbp.cli.options import Json, Out, Overwrite, Seed, plain_errors
 
 
@@ -21,15 +23,15 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check gradients, agreement with the CPU and speed on this machine's GPUs or TPUs."""
-    with plain_errors():
+    with plain_errors(), ExitStack() as closing:
         from jbp.cli import output
         from jbp.cli.scaling import device_check
 
-        output.check_folder(out, [output.SUMMARY], overwrite)
+        folder = out and closing.enter_context(Folder(out, [SUMMARY], overwrite))
         report = device_check.report(subjects, seed)
         typer.echo(json.dumps(report) if as_json else device_check.as_text(report))
-        if out:
-            output.write_summary(report, out)
+        if folder:
+            folder.write({SUMMARY: output.json_file(report)})
     if not report["passed"]:
         raise typer.Exit(1)
 
@@ -47,19 +49,16 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Join the saved runs of a job array into the one run that would have trained all their subjects."""
-    with plain_errors():
+    with plain_errors(), Folder.or_new("merge", out, [RUN_FILE, SUMMARY], overwrite) as folder:
         import jbp
         from jbp.cli import output
         from jbp.cli.scaling import merged
 
-        out = out or output.report_folder("merge", None, overwrite)
-        output.check_folder(out, [output.RUN_FILE, output.SUMMARY], overwrite)
         run = jbp.merge(files)
         merged.check_expected(run, subjects, seed)
-        out.mkdir(parents=True, exist_ok=True)
-        run.save(out / output.RUN_FILE, coding=merged.coding(files))
-        report = merged.report(run, files, out / output.RUN_FILE)
-        output.write_summary(report, out)
+        folder.write({RUN_FILE: output.run_file(run)})
+        report = merged.report(run, files, folder.path / RUN_FILE)
+        folder.write({SUMMARY: output.json_file(report)})
         typer.echo(json.dumps(report) if as_json else merged.as_text(run, report))
 
 

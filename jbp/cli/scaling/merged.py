@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from jbp.analysis.summary import STATUSES
-from jbp.data.coding import Coding
 from jbp.data.patterns import subject_numbers
 from jbp.ensemble.run import Run
-from jbp.ensemble.storage import load_coding
 from jbp.errors import InputError
 
 LISTED = 20  # stretches of subjects, in a message
@@ -27,14 +25,6 @@ def check_expected(run: Run, subjects: int | None, seed: int | None) -> None:
         raise InputError(
             f"The runs hold more than {subjects:,} subjects: {_in_words(_stretches(extra))} too."
         )
-
-
-def coding(files: list[Path]) -> Coding | None:
-    """The input coding that the runs were saved with, if any, so that `jbp predict` takes the merged run."""
-    found = {saved.to_json(): saved for saved in map(load_coding, files) if saved}
-    if len(found) > 1:
-        raise InputError("These runs cannot be merged: their files were coded differently.")
-    return next(iter(found.values()), None)
 
 
 def report(run: Run, files: list[Path], path: Path) -> dict[str, Any]:

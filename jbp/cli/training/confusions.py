@@ -10,17 +10,20 @@ import xarray as xr
 
 import jbp
 from jbp.cli.report import Picture, new_figure, picture, shortened
-from jbp.cli.training.answers import is_linear, is_one_hot, responses, states, titles
+from jbp.cli.training.answers import is_linear, is_one_hot, states, titles
 from jbp.cli.training.study import Study
+from jbp.ensemble.responses import responses
+from jbp.learning.scores import NONE_ON, SEVERAL_ON, chosen_unit, units_on
 from jbp.network.layers import by_layer
 from jbp.plots.maps import confusion_matrix
 from jbp.plots.style import COLOURS, axes, literal
 
 MOST_PANELS, MOST_POINTS = 4, 3000
+NON_ANSWERS = {SEVERAL_ON: "(several)", NONE_ON: "(none)"}
 
 
 class Question(NamedTuple):
-    """What a confusion matrix counts: which unit is the most active, or whether each is on."""
+    """What a confusion matrix counts: which one unit is on, or whether each is."""
 
     title: str
     layer: jbp.Layer
@@ -39,7 +42,7 @@ def answer_pictures(
         return {"predictions": _scatter(study, patterns, place, caption)}, {}
     counts = _counts(study, patterns, place)
     shown = list(counts.items())[:MOST_PANELS]
-    labels = [shortened(matrix["target"].values) for _, matrix in shown]
+    labels = [shortened(matrix["answer"].values) for _, matrix in shown]
     side = min(2.6 + 0.3 * max(map(len, labels)), 7) + 0.07 * max(len(x) for names in labels for x in names)
     figure = new_figure(max(7, side + 1.2), side * len(shown))
     figure.set_layout_engine("compressed")  # or square panels would hug the colour bar, off centre
@@ -49,7 +52,11 @@ def answer_pictures(
     tidy = [
         matrix.to_series().reset_index(name="count").assign(output=title) for title, matrix in counts.items()
     ]
-    caption += " Each row adds up to 100% of the answers, pooled over the subjects that did not diverge."
+    caption += " Each row adds up to 100% of the answers, pooled over the subjects."
+    if any(matrix.shape[0] < matrix.shape[1] for matrix in counts.values()):
+        caption += (
+            " An answer is (none) if no unit is on or the subject diverged, and (several) if several are."
+        )
     pictures = {"confusion": Picture("Confusions", caption, figure)} | _decisions(study, cell, where)
     return pictures, {"confusion": pd.concat(tidy)}
 
@@ -57,20 +64,30 @@ def answer_pictures(
 def _counts(study: Study, patterns: jbp.Patterns, place: tuple[int, ...]) -> dict[str, xr.DataArray]:
     """(target, answer) for each `Question`."""
     questions = list(_questions(study, patterns))
-    counts = [np.zeros(len(question.labels) ** 2, int) for question in questions]
-    for outputs, targets in responses(study.run, patterns):
-        for (_, layer, units, labels), count in zip(questions, counts, strict=True):
-            y, d = outputs[layer.name][place], targets[layer.name]
-            known = ~np.isnan(y) & ~np.isnan(d)
-            if units is None:
-                pairs = (d.argmax(-1) * layer.size + y.argmax(-1))[known.all(-1)]
-            else:
-                pairs = (2 * (d > layer.unit.middle) + (y > layer.unit.middle))[..., units][known[..., units]]
-            count += np.bincount(pairs, minlength=len(labels) ** 2)
-    return {
-        title: xr.DataArray(count.reshape(len(labels), -1), {"target": labels, "answer": labels})
-        for (title, _, _, labels), count in zip(questions, counts, strict=True)
-    }
+    counts = [np.zeros((len(x.labels), len(x.labels) + len(NON_ANSWERS)), int) for x in questions]
+    for outputs, targets, _ in responses(study.run, patterns):
+        for question, count in zip(questions, counts, strict=True):
+            y, d = np.broadcast_arrays(outputs[question.layer.name][place], targets[question.layer.name])
+            # The non-answers are negative, so they wrap round to the last columns.
+            cells = np.ravel_multi_index(_pairs(question, y, d), count.shape, mode="wrap")
+            count += np.bincount(cells, minlength=count.size).reshape(count.shape)
+    matrices = {}
+    for (title, _, _, labels), count in zip(questions, counts, strict=True):
+        matrix = xr.DataArray(count, {"target": labels, "answer": [*labels, *NON_ANSWERS.values()]})
+        matrices[title] = matrix[:, count.any(0) | (np.arange(count.shape[1]) < len(labels))]
+    return matrices
+
+
+def _pairs(question: Question, y: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The label that is wanted and the one that is given, wherever one is wanted."""
+    unit = question.layer.unit
+    if question.units is None:
+        asked = ~np.isnan(d).any(-1)
+        return d[asked].argmax(-1), chosen_unit(unit, y[asked])
+    y, d = y[..., question.units], d[..., question.units]
+    asked = ~np.isnan(d) & (d != unit.middle)
+    y, d = y[asked], d[asked]
+    return units_on(unit, d).astype(int), np.where(np.isnan(y), NONE_ON, units_on(unit, y))
 
 
 def _questions(study: Study, patterns: jbp.Patterns) -> Iterator[Question]:
@@ -78,9 +95,7 @@ def _questions(study: Study, patterns: jbp.Patterns) -> Iterator[Question]:
     named, targets = titles(network, study.problem.coding), by_layer(network.outputs, patterns.targets)
     for layer in filterfalse(is_linear, network.outputs):
         title, labels = named[layer.name], list(map(str, layer.labels))
-        # Threshold units may be all off or several on, and then none is the most active.
-        chooses = is_one_hot(targets[layer.name]) and not isinstance(layer.unit, jbp.Threshold)
-        if chooses or isinstance(layer.unit, jbp.Softmax):
+        if is_one_hot(targets[layer.name]) or isinstance(layer.unit, jbp.Softmax):
             yield Question(title, layer, None, labels)
         elif 1 < layer.size <= MOST_PANELS:
             for n, unit in enumerate(labels):
@@ -107,7 +122,7 @@ def _decisions(study: Study, cell: dict[str, float], where: str) -> dict[str, Pi
 
 
 def _scatter(study: Study, patterns: jbp.Patterns, place: tuple[int, ...], caption: str) -> Picture:
-    layer, (outputs, targets) = study.run.network.outputs[0], next(responses(study.run, patterns))
+    layer, (outputs, targets, _) = study.run.network.outputs[0], next(responses(study.run, patterns))
     y, d = np.broadcast_arrays(outputs[layer.name][place], targets[layer.name])
     draws = np.random.default_rng(0).choice(y[..., 0].size, min(MOST_POINTS, y[..., 0].size), replace=False)
     chosen, names = np.unravel_index(draws, y.shape[:-1]), shortened(layer.labels[:MOST_PANELS], 60)

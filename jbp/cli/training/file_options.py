@@ -56,6 +56,12 @@ SkipProc = Annotated[
 Unclamped = Annotated[
     float | None, Option(metavar="VALUE", help="The value for an input of -.", rich_help_panel=LENS)
 ]
+Freq = Annotated[
+    Literal["ignore", "weight", "draw"] | None,
+    Option(
+        help="Whether freq: is ignored, scales the error, or says how often to draw.", rich_help_panel=LENS
+    ),
+]
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

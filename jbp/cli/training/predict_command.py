@@ -1,16 +1,18 @@
 """`jbp predict` and its options."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from jbp.cli.folder import PREDICTIONS, RUN_FILE, Folder
 from jbp.cli.options import Json, Overwrite, plain_errors
 from jbp.cli.training import file_options as reading
 
-FILE, SHOWN = "predictions.csv", 40
+SHOWN = 40
 
 
 def predict(
@@ -28,24 +30,23 @@ def predict(
     sheet: reading.Sheet = None,
     skip_proc: reading.SkipProc = False,
     unclamped: reading.Unclamped = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help=f"Write {FILE} to this folder.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help=f"Write {PREDICTIONS} to this folder.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Apply a trained ensemble to new rows, and say how far its subjects agree on each."""
-    with plain_errors():
+    with plain_errors(), ExitStack() as closing:
         from jbp.cli import output
         from jbp.cli.training import predictions, user_files
 
-        output.check_folder(out, [FILE], overwrite)
-        panel = predictions.convene(run / output.RUN_FILE if run.is_dir() else run, at or [], subjects, seed)
+        folder = out and closing.enter_context(Folder(out, [PREDICTIONS], overwrite, [file]))
+        panel = predictions.convene(run / RUN_FILE if run.is_dir() else run, at or [], subjects, seed)
         options = {"--header": header, "--sheet": sheet, "--skip-proc": skip_proc, "--unclamped": unclamped}
         found = user_files.read_other(file, panel.coding, format, reading.given(options))
         table, main = predictions.predict(panel, found)
         count, notes = len(panel.members[-1]), found.notes + panel.notes
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-            output.write_table(table, out / FILE, digits=9)
+        if folder:
+            folder.write({PREDICTIONS: output.csv_file(table, digits=9)})
         if as_json:
             facts = {"source": file.name, "notes": notes, "subjects": count, "patterns": len(found.patterns)}
             typer.echo(json.dumps(facts | {"predictions": output.json_rows(table)}))
@@ -56,5 +57,5 @@ def predict(
                 typer.echo(
                     f"... and {len(table) - SHOWN:,} more rows" + "; --out writes them all" * (not out)
                 )
-        if out:
-            typer.echo(f"Wrote {out / FILE}", err=as_json)
+        if folder:
+            typer.echo(f"Wrote {folder.path / PREDICTIONS}", err=as_json)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 import jbp
-from jbp.cli.training.answers import is_linear, responses, states, titles
+from jbp.cli.training.answers import is_linear, states, titles
 from jbp.cli.training.user_files import plain_coding
-from jbp.data.coding import PatternSet
+from jbp.ensemble.responses import responses
 from jbp.errors import InputError
+from jbp.learning.scores import units_on
+from jbp.readers.pattern_set import PatternSet
 from jbp.settings import check_name
 
 
@@ -44,14 +46,14 @@ def convene(path: Path, at: list[str], count: int | None, seed: int) -> Panel:
         if count > len(able):
             raise InputError(f"--subjects is {count:,}, but {path} has {len(able):,} that can answer.")
         able = np.random.default_rng(seed).choice(able, count, replace=False)
-    return Panel(run, jbp.load_coding(path) or plain_coding(run.network), (*place, able), notes)
+    return Panel(run, run.coding or plain_coding(run.network), (*place, able), notes)
 
 
 def predict(panel: Panel, found: PatternSet) -> tuple[pd.DataFrame, list[str]]:
     """A row for each pattern, or each step of a sequence, and the columns that say the most."""
     network, patterns = panel.run.network, found.patterns
     named, blocks = titles(network, panel.coding), []
-    for outputs, _ in responses(panel.run, type(patterns)(patterns.inputs)):
+    for outputs, _, _ in responses(panel.run, type(patterns)(patterns.inputs)):
         verdicts = [_verdict(x, named[x.name], outputs[x.name][panel.members]) for x in network.outputs]
         main = [column for verdict in verdicts for column in verdict.columns]
         blocks.append(_frame(main + [column for verdict in verdicts for column in verdict.details]))
@@ -81,15 +83,14 @@ def _verdict(layer: jbp.Layer, title: str, outputs: np.ndarray) -> Verdict:
         names = [title] if layer.size == 1 else labels.tolist()
         parts = zip(names, mean.T, outputs.std(0, dtype=float).T, strict=True)
         return Verdict([x for name, y, sd in parts for x in ((name, y), (f"{name} SD", sd))], [])
+    on = units_on(layer.unit, mean)
+    agrees = (units_on(layer.unit, outputs) == on).all(-1)
     if isinstance(layer.unit, jbp.Softmax):
-        answer, agrees = labels[mean.argmax(-1)], outputs.argmax(-1) == mean.argmax(-1)
+        answer = np.where(on.any(-1), labels[on.argmax(-1)], "(none)")
+    elif layer.size == 1:
+        answer = np.array(states(layer))[on[:, 0].astype(int)]
     else:
-        on = mean > layer.unit.middle
-        agrees = ((outputs > layer.unit.middle) == on).all(-1)
-        if layer.size == 1:
-            answer = np.array(states(layer))[on[:, 0].astype(int)]
-        else:
-            answer = np.array([" ".join(labels[row]) or "(none)" for row in on])
+        answer = np.array([" ".join(labels[row]) or "(none)" for row in on])
     details = [
         (f"{title} mean" if layer.size == 1 else f"{title} mean: {x}", y)
         for x, y in zip(labels, mean.T, strict=True)

@@ -31,6 +31,7 @@ class Problem:
         decay: from the number of training patterns, whichever rule is used.
         batch_size: unless the rule is made for batch mode.
         test: patterns to score on, besides the training patterns.
+        test_groups: a label for each of those, the same for any that are not independent.
         classes, groups: a label for each pattern, for `jbp.holdout` and `jbp.folds`.
     """
 
@@ -48,6 +49,7 @@ class Problem:
     standardise: Sequence[str] = ()
     noise: Mapping[str, float] = field(default_factory=dict)
     test: jbp.Patterns | None = None
+    test_groups: np.ndarray | None = None
     classes: np.ndarray | None = None
     groups: np.ndarray | None = None
     coding: jbp.Coding | None = None

@@ -1,6 +1,6 @@
 """One use of `jbp train`: divide the patterns, train or resume the subjects, and score them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +10,11 @@ import typer
 import xarray as xr
 
 import jbp
-from jbp.cli.training.answers import is_linear, r_squared
+from jbp.cli.folder import RUN_FILE, Folder
 from jbp.cli.training.problems import Problem
-from jbp.ensemble.codec import outline
-from jbp.ensemble.cohort import check_fits
+from jbp.ensemble.evaluation import usual_measure
+from jbp.ensemble.likeness import alike
+from jbp.ensemble.memory import check_fits
 from jbp.errors import InputError
 
 
@@ -32,8 +33,12 @@ class Study:
     run: jbp.Run
 
     @property
+    def measure(self) -> str:
+        return usual_measure(self.run.network)
+
+    @property
     def numeric(self) -> bool:
-        return all(map(is_linear, self.run.network.outputs))
+        return self.measure == "r2"
 
     @property
     def swept(self) -> list[str]:
@@ -45,14 +50,20 @@ class Study:
         return int(errors.index[max(errors.count() - 1, 0) // 2])
 
     @cached_property
+    def tested(self) -> xr.Dataset | None:
+        """See `Run.evaluate`."""
+        patterns = self.division.sets.get("test")
+        return None if patterns is None else self.run.evaluate(patterns, groups=self.problem.test_groups)
+
+    @cached_property
     def scores(self) -> xr.Dataset:
         """Each subject's accuracy on each set or, for numeric targets, its R²."""
-        sets = self.division.sets.items()
-        if self.numeric:
-            return xr.Dataset({f"{name}_r2": r_squared(self.run, patterns) for name, patterns in sets})
-        return xr.Dataset(
-            {f"{name}_accuracy": self.run.score(patterns)["accuracy"] for name, patterns in sets}
-        )
+        run, training = self.run, self.division.sets["train"]
+        learned = run.evaluate(training)["by_subject"] if self.numeric else run.score(training)["accuracy"]
+        scores = {f"train_{self.measure}": learned}
+        if self.tested is not None:
+            scores[f"test_{self.measure}"] = self.tested["by_subject"]
+        return xr.Dataset(scores)
 
 
 def check_room(problem: Problem, members: int) -> None:
@@ -84,32 +95,30 @@ def trained(
     seed: int,
     arguments: dict[str, Any],
     checkpoint: Path | None,
-    coding: jbp.Coding | None,
+    folder: Folder | None,
 ) -> jbp.Run:
-    """From the checkpoint if it exists, and otherwise from the start."""
+    """From the checkpoint if it exists, and otherwise from the start. `folder` is any whose run it is."""
     if checkpoint:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     try:
         if checkpoint and checkpoint.exists():
-            run = _resumed(division, seed, arguments, checkpoint)
+            run = _resumable(division, seed, arguments, checkpoint)
+            if folder and folder.overwrite:  # its report is about to be out of date
+                folder.remove_report()
+            run = run.resume(arguments["epochs"] - run.limit, checkpoint=checkpoint)
         else:
             start: Any = {"patterns": division.sets["train"], "subjects": division.subjects, "seed": seed}
             run = jbp.train(**start, **arguments, checkpoint=checkpoint)
     except jbp.Interrupted as stop:
         how = "Add --resume to go on." if checkpoint else "Nothing was saved; --checkpoint would keep it."
         typer.echo(f"Stopped after epoch {stop.run.limit:,}. {how}", err=True)
-        _add_coding(stop.run, checkpoint, coding)
         raise typer.Exit(130) from None
-    _add_coding(run, checkpoint, coding)
+    if folder:
+        folder.adopt(RUN_FILE)
     return run
 
 
-def _add_coding(run: jbp.Run, checkpoint: Path | None, coding: jbp.Coding | None) -> None:
-    if checkpoint and coding:
-        run.save(checkpoint, coding=coding)
-
-
-def _resumed(division: Division, seed: int, arguments: dict[str, Any], checkpoint: Path) -> jbp.Run:
+def _resumable(division: Division, seed: int, arguments: dict[str, Any], checkpoint: Path) -> jbp.Run:
     """The checkpoint must be this command's own: with another split, it would have learned test rows."""
     run, now = jbp.load(checkpoint), arguments
     cohort = run._cohort
@@ -124,10 +133,11 @@ def _resumed(division: Division, seed: int, arguments: dict[str, Any], checkpoin
         "criterion": (then.stop, now["stop"]),
     }
     for name, (saved, asked) in pairs.items():
-        if outline(saved) != outline(asked):
+        if not alike(saved, asked):
             raise InputError(
                 f"{checkpoint} was trained with another {name}. Repeat the command that made it."
             )
     if now["epochs"] < run.limit:
         raise InputError(f"{checkpoint} has had {run.limit:,} epochs already. Ask for as many, or more.")
-    return run.resume(now["epochs"] - run.limit, checkpoint=checkpoint)
+    # An older checkpoint may lack the coding.
+    return jbp.Run(replace(cohort, coding=division.sets["train"].coding), run._source)

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from jbp.cli.folder import RUN_FILE, TRAIN_FILES, Folder
 from jbp.cli.options import Json, Overwrite, Seed, Subjects, plain_errors
 from jbp.cli.training import file_options as reading
 from jbp.cli.training.predict_command import predict
@@ -74,6 +76,7 @@ def train(
     target_size: reading.TargetSize = None,
     skip_proc: reading.SkipProc = False,
     unclamped: reading.Unclamped = None,
+    freq: reading.Freq = None,
     out: Annotated[
         Path | None, _option(SAVING, "DIR", "Write the run and its report to this folder.")
     ] = None,
@@ -86,16 +89,18 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an ensemble on a built-in task or on your own file, and summarise how it learned."""
-    with plain_errors():
+    with plain_errors(), ExitStack() as closing:
         from jbp.cli import output
         from jbp.cli.training import choices, results, study
 
         _check_testing(holdout, folds, test, group)
-        output.check_training(out, overwrite, checkpoint, resume)
+        _check_checkpoint(checkpoint, resume)
+        inputs_read = [None if source in TASKS else Path(source), test]
+        folder = out and closing.enter_context(_folder(out, overwrite, inputs_read, checkpoint))
         options = {
             "--target": target, "--input": inputs, "--ignore": ignore, "--names": names, "--group": group,
             "--frequency": frequency, "--as": kind, "--header": header, "--match-case": match_case,
-            "--sheet": sheet, "--skip-proc": skip_proc or None, "--unclamped": unclamped,
+            "--sheet": sheet, "--skip-proc": skip_proc or None, "--unclamped": unclamped, "--freq": freq,
             "--input-size": choices.group_sizes("--input-size", input_size),
             "--target-size": choices.group_sizes("--target-size", target_size),
         }  # fmt: skip
@@ -112,22 +117,45 @@ def train(
         division = study.divide(problem, subjects, seed, holdout, folds)
         if not as_json:
             typer.echo("\n  ".join([name, *problem.notes, *[division.description] * bool(holdout or folds)]))
-        run = study.trained(division, seed, arguments, checkpoint, problem.coding)
+
+        saving_in = folder if folder and _is_run_of(folder.path, checkpoint) else None
+        run = study.trained(division, seed, arguments, checkpoint, saving_in)
         done = study.Study(name, problem, division, arguments, run)
-        summary = results.summary(done)
-        typer.echo(json.dumps(summary) if as_json else results.as_text(done))
-        if out:
+        try:
+            if folder:  # first, as it took the longest to make
+                folder.write({RUN_FILE: output.run_file(run)})
+        finally:  # a full disk must not cost the scores too
+            summary = results.summary(done)
+            typer.echo(json.dumps(summary) if as_json else results.as_text(done))
+        if folder:
             from jbp.cli.training import train_report
 
-            train_report.write(done, summary, out)
-            typer.echo(f"The report is {out / output.PAGE}", err=as_json)
+            train_report.report(done, summary).write(folder, as_json)
 
 
 def _check_testing(holdout: float, folds: int | None, test: Path | None, group: str | None) -> None:
     if bool(holdout) + bool(folds) + bool(test) > 1:
         raise InputError("Choose one of --holdout, --folds and --test.")
-    if group is not None and not (holdout or folds):
-        raise InputError("--group says which rows to hold out together, so it needs --holdout or --folds.")
+    if group is not None and not (holdout or folds or test):
+        raise InputError("--group is for testing, so it needs --holdout or --folds, or a --test file.")
+
+
+def _check_checkpoint(checkpoint: Path | None, resume: bool) -> None:
+    if resume and (checkpoint is None or not checkpoint.is_file()):
+        raise InputError("--resume needs --checkpoint to name the file that an earlier command saved.")
+    if checkpoint and checkpoint.exists() and not resume:
+        raise InputError(f"{checkpoint} exists. Pass --resume to go on from it, or choose another name.")
+
+
+def _folder(out: Path, overwrite: bool, inputs: list[Path | None], checkpoint: Path | None) -> Folder:
+    """The checkpoint may be the folder's own run, which --resume then gives leave to replace."""
+    if _is_run_of(out, checkpoint):
+        return Folder(out, [name for name in TRAIN_FILES if name != RUN_FILE], overwrite, inputs)
+    return Folder(out, TRAIN_FILES, overwrite, [*inputs, checkpoint])
+
+
+def _is_run_of(folder: Path, checkpoint: Path | None) -> bool:
+    return checkpoint is not None and checkpoint.resolve() == (folder / RUN_FILE).resolve()
 
 
 def _problem(source: str, size: int | None, format: Any, options: dict[str, Any]) -> Problem:

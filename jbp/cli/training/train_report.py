@@ -1,6 +1,5 @@
 """What `jbp train --out` writes: the run, and a report on it."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,31 +8,18 @@ import xarray as xr
 
 import jbp
 from jbp.analysis.curves import curve_quantiles
-from jbp.cli.output import RUN_FILE, TRAIN_FILES
 from jbp.cli.report import Picture, Report, new_axes, new_figure, picture, shortened
 from jbp.cli.training import results
 from jbp.cli.training.confusions import answer_pictures
 from jbp.cli.training.study import Study
 from jbp.plots.style import words
 
-INTRODUCTION = (
-    "Each subject is a network with its own random start. Intervals are 95%, over subjects: they say how "
-    "much a result depends on the seed and on any split, not how it would vary with new data."
-)
+INTRODUCTION = "Each subject is a network with its own random start. Intervals are 95%."
+UNTESTED = "They say how much a result depends on the seed, not how it would vary with new data."
 MOST_UNITS, MOST_ARRAYS = 60, 6  # in a Hinton diagram
 
 
-def write(study: Study, summary: dict[str, Any], folder: Path) -> None:
-    """The run is saved first, as it took the longest to make."""
-    folder.mkdir(parents=True, exist_ok=True)
-    study.run.save(folder / RUN_FILE, coding=study.problem.coding)
-    report = _report(study, summary)
-    for name in set(TRAIN_FILES) - {RUN_FILE}:  # or an earlier run's figure might pass for this one's
-        (folder / name).unlink(missing_ok=True)
-    report.write(folder)
-
-
-def _report(study: Study, summary: dict[str, Any]) -> Report:
+def report(study: Study, summary: dict[str, Any]) -> Report:
     run, cell = study.run, _shown_cell(study)
     named = ", ".join(f"{words(name)} {value:g}" for name, value in cell.items())
     where = f", at {named} (the cell that learned best)" if cell else ""
@@ -49,10 +35,11 @@ def _report(study: Study, summary: dict[str, Any]) -> Report:
         "subjects": run.outcomes.merge(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
         "learning_curves": bands.rename(columns=lambda q: f"error_p{round(100 * q):02}").reset_index(),
     }
+    scope = [UNTESTED] if study.tested is None else []
     return Report(
         title=f"jbp train: {study.name}",
         stamp=f"{summary['subjects']:,} subjects on {study.name}",
-        introduction=INTRODUCTION,
+        introduction=" ".join([INTRODUCTION, *scope, *results.explanations(study)]),
         notes=summary["notes"],
         settings=_settings(study, summary),
         headline=results.headline(study),

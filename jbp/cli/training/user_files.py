@@ -13,10 +13,13 @@ import jbp
 from jbp import tabular
 from jbp.cli.training.answers import is_one_hot
 from jbp.cli.training.problems import Problem
-from jbp.data.coding import Coding, PatternSet
+from jbp.data.coding import Coding
 from jbp.errors import InputError
 from jbp.network.graph import layer_names
 from jbp.network.layers import InitRange
+from jbp.readers.one_hot import group_numbers
+from jbp.readers.pattern_set import PatternSet
+from jbp.readers.sheets import asked_for
 from jbp.readers.sources import format_of
 
 Options = dict[str, Any]  # those that were given, by flag
@@ -38,7 +41,9 @@ COLUMNS = {
 READERS = {
     "table": Reader("a table", jbp.read_table, COLUMNS | FOR_ANY_TABLE),
     "lens": Reader(
-        "a LENS file", jbp.read_lens, {"--input-size": "inputs", "--target-size": "targets"} | FOR_ANY_LENS
+        "a LENS file",
+        jbp.read_lens,
+        {"--input-size": "inputs", "--target-size": "targets", "--freq": "freq"} | FOR_ANY_LENS,
     ),
     "fann": Reader("a FANN file", jbp.read_fann, {}),
 }
@@ -67,22 +72,31 @@ def with_test(problem: Problem, path: Path, format: str | None, options: Options
             f"{path.name} lacks the targets, so it cannot be scored. For answers alone, use jbp predict."
         )
     notes = [*problem.notes, f"test set {path.name}: {'; '.join(found.notes)}"]
-    return replace(problem, test=found.patterns, notes=notes)
+    groups = _test_groups(path, found, options["--group"]) if "--group" in options else None
+    return replace(problem, test=found.patterns, test_groups=groups, notes=notes)
+
+
+def _test_groups(path: Path, found: PatternSet, column: str) -> np.ndarray:
+    names = asked_for(list(found.coding.columns), [column])
+    if found.keys is None or not names or names[0] not in found.keys:
+        raise InputError(f"{path.name} lacks the column {column!r} that --group names.")
+    return group_numbers(found.keys[names[0]])
 
 
 def read_other(path: Path, coding: Coding, format: Any, options: Options) -> PatternSet:
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}.")
+    arguments = _arguments(FOR_ANY_TABLE | FOR_ANY_LENS, options)
     try:
-        return jbp.read_like(path, coding, format=format, **_arguments(FOR_ANY_TABLE | FOR_ANY_LENS, options))
+        return jbp.read_like(path, coding, format=format, freq="ignore", **arguments)  # each row counts once
     except InputError as cause:
         raise InputError(cause if path.name in str(cause) else f"In {path.name}: {cause}") from None
 
 
 def plain_coding(network: jbp.Network) -> Coding:
-    """For a network that learned from no file: one column for each unit, in order."""
+    """For a network that learned from no file: one column for each unit, by its name or in order."""
     inputs, targets = (
-        [f"{layer.name}[{label}]" for layer in layers for label in layer.labels]
+        [unit for x in layers for unit in x.unit_names or [f"{x.name}[{n}]" for n in x.labels]]
         for layers in (network.inputs, network.outputs)
     )
     return replace(Coding.of_units(inputs, targets, "units"), sequences=network.recurrent)
@@ -119,7 +133,7 @@ def _as_a_table(found: PatternSet) -> Problem:
 
 
 def _as_in_lens(found: PatternSet) -> Problem:
-    """LENS's own defaults. Sequences get hidden layers that feed themselves, and backprop through time."""
+    """LENS's default units, loss and rule. For sequences, the hidden layers feed themselves."""
     coding = found.coding
     head = _output(coding, np.asarray(found.patterns.targets))
 

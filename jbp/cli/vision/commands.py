@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from jbp.cli.folder import REPORT_FILES, Folder
 from jbp.cli.options import Json, Overwrite, ReportOut, Seed, Subjects, plain_errors
 
 Finder = Annotated[
@@ -42,12 +43,13 @@ def expressions(
     as_json: Json = False,
 ) -> None:
     """Test how well the face model names the expressions of actors that it has never seen."""
-    with plain_errors():
+    with (
+        plain_errors(),
+        Folder.or_new("expressions", out, REPORT_FILES, overwrite, [human, labels]) as results,
+    ):
         from jbp import models, vision
-        from jbp.cli.output import report_folder
         from jbp.cli.vision import expression_report, stimuli
 
-        out = report_folder("expressions", out, overwrite)
         people = None if human is None else models.read_confusions(human)
         faces = stimuli.read_or_render(
             folder, vision.read_faces, vision.render_faces, labels=labels, align=align
@@ -55,7 +57,7 @@ def expressions(
         stimuli.announce(faces, as_json)
         model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
         study = models.expressions(faces, method=method, human_confusions=people, **model)
-        expression_report.report(study).deliver(out, as_json)
+        expression_report.report(study).deliver(results, as_json)
 
 
 def megamix(
@@ -77,12 +79,10 @@ def megamix(
     as_json: Json = False,
 ) -> None:
     """Have the face model's subjects judge morphs between expressions, as people did in Megamix."""
-    with plain_errors():
+    with plain_errors(), Folder.or_new("megamix", out, REPORT_FILES, overwrite, [human, labels]) as results:
         from jbp import models, vision
-        from jbp.cli.output import report_folder
         from jbp.cli.vision import megamix_report, stimuli
 
-        out = report_folder("megamix", out, overwrite)
         people = None if human is None else models.read_discrimination(human)
         faces = stimuli.read_or_render(
             folder, vision.read_faces, vision.render_faces, labels=labels, align=align
@@ -90,7 +90,7 @@ def megamix(
         stimuli.announce(faces, as_json)
         model = {"subjects": subjects, "seed": seed, "hidden": hidden, "components": components}
         study = models.megamix(faces, method=method, actor=actor, human_discrimination=people, **model)
-        megamix_report.report(study).deliver(out, as_json)
+        megamix_report.report(study).deliver(results, as_json)
 
 
 def holons(
@@ -108,18 +108,16 @@ def holons(
     as_json: Json = False,
 ) -> None:
     """Learn whole-face features by PCA, by a Hebbian network and by an autoencoder, and probe them."""
-    with plain_errors():
+    with plain_errors(), Folder.or_new("holons", out, REPORT_FILES, overwrite, [labels]) as results:
         from jbp import models, vision
-        from jbp.cli.output import report_folder
         from jbp.cli.vision import holon_report, stimuli
 
-        out = report_folder("holons", out, overwrite)
         people = stimuli.read_or_render(
             folder, vision.read_people, vision.render_people, labels=labels, align=align
         )
         stimuli.announce(people, as_json)
         study = models.holons(people, subjects=subjects, seed=seed, components=components)
-        holon_report.report(study).deliver(out, as_json)
+        holon_report.report(study).deliver(results, as_json)
 
 
 def expertise(
@@ -138,16 +136,14 @@ def expertise(
     as_json: Json = False,
 ) -> None:
     """Test whether experts on one category learn the individuals of a new one sooner, and why."""
-    with plain_errors():
+    with plain_errors(), Folder.or_new("expertise", out, REPORT_FILES, overwrite) as results:
         from jbp import models, vision
-        from jbp.cli.output import report_folder
         from jbp.cli.vision import expertise_report, stimuli
 
-        out = report_folder("expertise", out, overwrite)
         gallery = stimuli.read_or_render(folder, vision.read_objects, vision.render_objects)
         stimuli.announce(gallery, as_json)
         study = models.expertise(gallery, novel=novel, subjects=subjects, seed=seed)
-        expertise_report.report(study).deliver(out, as_json)
+        expertise_report.report(study).deliver(results, as_json)
 
 
 COMMANDS = [expressions, megamix, holons, expertise]
