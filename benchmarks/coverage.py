@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import optax
 import pandas as pd
 
 import jbp
@@ -68,7 +69,8 @@ def trial(source: Source, rows: int, division: str, seed: int) -> dict[str, floa
         head = jbp.Layer("output", 2, "softmax", loss="cross-entropy")
     network = tabular.network(INPUTS, [head], [tabular.HIDDEN])
     options = {"subjects": SUBJECTS, "seed": seed, "epochs": EPOCHS, "batch_size": tabular.BATCH_SIZE}
-    run = jbp.train(network, training, jbp.adam(0.01, decay=tabular.decay(rows)), **options, progress=False)
+    rule = jbp.optimiser(optax.adam, learning_rate=0.01, decay=tabular.decay(rows))
+    run = jbp.train(network, training, rule, **options, progress=False)
 
     truth = run.evaluate(fresh.patterns)["score"].sel(bound="estimate").item()
     tested = run.evaluate(test, groups=other.groups if division == "test set" else None)

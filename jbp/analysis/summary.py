@@ -60,7 +60,7 @@ def describe(summary: xr.Dataset, had_criterion: bool) -> str:
     medians = summary[["median_epochs", "median_error"] if had_criterion else ["median_error"]]
     counts = summary["subjects"]
     if cells := [dim for dim in counts.dims if dim != "status"]:
-        table = counts.to_dataset("status").merge(medians.sel(bound="estimate", drop=True))
+        table = counts.to_dataset("status").assign(medians.sel(bound="estimate", drop=True))
         return table.to_dataframe(cells).to_string(max_rows=20, float_format="{:.4g}".format)
     lines = {"status": ", ".join(f"{int(counts.sel(status=status)):,} {status}" for status in STATUSES)}
     if had_criterion:

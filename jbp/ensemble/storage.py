@@ -102,7 +102,7 @@ def _groups(cohort: Cohort) -> dict[str, xr.Dataset]:
     }
     if cohort.coding is not None:
         attributes["coding"] = cohort.coding.to_json()
-    root = labels.history(cohort).merge(labels.outcomes(cohort).rename(error="last_error"))
+    root = labels.history(cohort).assign(labels.outcomes(cohort).rename(error="last_error"))
     return {
         "/": root.assign_attrs(attributes),
         "/weights": labels.all_weights(cohort),

@@ -82,7 +82,7 @@ def _read_cells(
 
     def as_text(columns: list[str]) -> pd.DataFrame:
         with reopen() as again:
-            return pd.read_csv(again, usecols=columns, dtype="category", **layout).set_axis(frame.index)
+            return pd.read_csv(again, usecols=columns, dtype=object, **layout).set_axis(frame.index)
 
     frame = _parsed(file, dtype=dict.fromkeys(verbatim, object) or None, **layout)
     frame.index += skipped + 1

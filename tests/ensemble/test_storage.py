@@ -21,14 +21,15 @@ import jbp
 from jbp import Layer, Projection, Sweep
 from jbp.ensemble import codec, rounds
 from jbp.learning.rules import RULES
+from jbp.network.connections import Connection
 from tests.network.test_gradient_check import LogCosh, Softplus
 
 XOR, TINY = jbp.tasks.xor(), jbp.mlp([2, 2, 1])
-FIXTURE = Path(__file__).with_name("format-1.nc")
+FIXTURES = Path(__file__).parent
 
 
 def run_with_everything():
-    """The run in FIXTURE, which holds every part of the format."""
+    """The run in format-1.nc and format-2.nc, which holds every part of the format."""
     mask = jbp.Masked([[1, 0, 1], [1, 1, 0], [0, 1, 1]])
     network = jbp.Network(
         [
@@ -97,12 +98,73 @@ def test_a_loaded_run_is_the_same_run_and_goes_on_the_same(run, tmp_path):
             xr.testing.assert_identical(actual, expected)
 
 
-def test_a_file_in_format_1_opens_whole_and_goes_on(run):
-    loaded = jbp.load(FIXTURE)
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_file_in_each_format_opens_whole_and_goes_on(format, run):
+    loaded = jbp.load(FIXTURES / f"format-{format}.nc")
     assert loaded.network == run.network and repr(loaded.rule) == repr(run.rule)
     for before, after in [(run, loaded), (run.resume(4), loaded.resume(4))]:
         for expected, actual in zip(results(before), results(after), strict=True):
             xr.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-5)
+
+
+def by_update():
+    return jbp.optimiser(optax.adam, learning_rate=lambda count: 0.1 / (1 + count))
+
+
+def test_an_optimisers_schedule_that_began_in_format_1_goes_on_counting_updates(tmp_path):
+    """The file is jbp.train(TINY, XOR, by_update(), subjects=2, epochs=3), saved by 0.3.0."""
+    expected = jbp.train(TINY, XOR, optax.adam(lambda count: 0.1 / (1 + count)), subjects=2, epochs=7)
+    jbp.load(FIXTURES / "format-1-schedule.nc", rule=by_update()).resume(2).save(tmp_path / "run.nc")
+    resumed = jbp.load(tmp_path / "run.nc", rule=by_update()).resume(2)
+    xr.testing.assert_allclose(resumed.weights, expected.weights, rtol=1e-4)
+
+
+def test_no_flipped_bit_goes_unnoticed(saved):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    rate = whole.index(b"0.1", whole.index(b'"rate"')) + 2
+    for place in [rate, *rng.integers(len(whole), size=40), *range(len(whole) - 64, len(whole), 21)]:
+        saved.write_bytes(whole[:place] + bytes([whole[place] ^ 2]) + whole[place + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            jbp.load(saved)
+
+
+def test_a_draft_that_a_killed_process_left_is_cleared_away_once_it_is_old(saved, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    old, recent = (saved.with_name(f"run.nc.{digit * 12}.partial") for digit in "01")
+    old.touch(), recent.touch(), os.utime(old, (0, 0)), saved.chmod(0o600)
+    jbp.load(saved).save(saved)
+    assert set(saved.parent.iterdir()) == {saved, recent} and saved.stat().st_mode & 0o777 == 0o600
+
+
+@dataclass(frozen=True)
+class Gains(Connection):
+    @property
+    def shape(self):
+        return self.source
+
+    def dims(self, source, target):
+        return [f"to_{target}"]
+
+    def forward(self, w, y):
+        return w * y
+
+    def backward(self, w, delta):
+        return w * delta
+
+    def correlate(self, delta, y):
+        return (delta * y).reshape(-1, *self.shape).sum(0)
+
+
+def test_a_run_with_a_users_connection_is_saved_and_goes_on(tmp_path):
+    layers = [Layer("input", 2), Layer("hidden", 2), Layer("output", 1)]
+    network = jbp.Network(layers, [Projection("input", "hidden", Gains()), ("hidden", "output")])
+    (run := jbp.train(network, XOR, jbp.momentum(), epochs=3)).save(tmp_path / "run.nc")
+    xr.testing.assert_identical(jbp.load(tmp_path / "run.nc").weights, run.weights)
+    with pytest.raises(ValueError, match=r"Gains.*network="):
+        jbp.load(tmp_path / "run.nc").outputs()
+    xr.testing.assert_identical(
+        jbp.load(tmp_path / "run.nc", network=network).resume(2).weights, run.resume(2).weights
+    )
 
 
 def test_the_fixed_names(saved):

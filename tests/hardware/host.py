@@ -60,6 +60,11 @@ def main(index, folder):
     except jbp.Interrupted as stopped:
         seen["interrupted"] = [stopped.run.limit, jbp.load(path).limit]
         stopped.run.save(path)
+    try:
+        with before_each_round(lambda *_: index and signal.raise_signal(signal.SIGTERM)):
+            xor(checkpoint=folder / "terminated.nc")
+    except jbp.Interrupted as stopped:
+        seen["terminated"] = [stopped.run.limit, jbp.load(folder / "terminated.nc").limit]
     with before_each_round(lambda _, members, __: seen["shares"].append(members.tolist())):
         run = jbp.load(path).resume()
     seen["results"] = [x.values.tolist() for x in results(run)]

@@ -37,6 +37,7 @@ def test_two_processes_train_as_one_does(tmp_path):
     """One test, since each of pytest-xdist's workers would start the processes again."""
     seen = run_hosts(tmp_path)
     assert seen["interrupted"] == [[60, 60]] * 2  # Ctrl-C in one stopped both, and was checkpointed
+    assert seen["terminated"] == [[60, 60]] * 2  # and so did SIGTERM
     check_each_trains_half_and_gets_the_whole(seen, tmp_path)
     check_an_error_in_one_is_raised_in_both(seen)
     check_all_sockets_are_on_loopback(seen)

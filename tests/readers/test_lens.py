@@ -221,3 +221,37 @@ def test_real_files_hold_what_their_tasks_and_names_say(real_data):
         pictures.append(np.pad(turned, [(int(n), 6 - int(n)) for n in (row, column)]).ravel())
     expect("t-c", pictures, [[letter == "T"] for letter, *_ in words])
     assert not sets
+
+
+def test_unequal_frequencies_need_a_choice(read):
+    with pytest.raises(ValueError, match=r"ignore.*weight.*draw"):
+        read("freq:2 B:1; B:0;")
+    for patterns in (
+        read("freq:2 B:1; freq:2 B:0;").patterns,
+        read("freq:2 B:1; B:0;", freq="ignore").patterns,
+    ):
+        assert patterns.frequencies is None and patterns.weights is None
+
+
+def lens_weights(path):
+    """Of the 4-5-3 network: four integers, and then each unit's bias and incoming weights."""
+    hidden, output = np.split(np.loadtxt(path)[4:], [25])
+    hidden, output = hidden.reshape(5, 5), output.reshape(3, 6)
+    return {
+        "bias->hidden": hidden[:, 0],
+        "input->hidden": hidden[:, 1:],
+        "bias->output": output[:, 0],
+        "hidden->output": output[:, 1:],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "freq"), [("frequencies-ignored", "ignore"), ("frequencies-as-weights", "weight")]
+)
+def test_frequencies_train_as_they_did_in_lens(name, freq, real_data):
+    folder = real_data / "lens-runs" / name
+    patterns = jbp.read_lens(folder / "examples.ex", freq=freq).patterns
+    network, start = jbp.mlp([4, 5, 3], loss="cross-entropy"), lens_weights(folder / "before.wt")
+    run = jbp.train(network, patterns, jbp.bounded_momentum(), epochs=30, weights=start)
+    for array, expected in lens_weights(folder / "after.wt").items():
+        np.testing.assert_allclose(run.params(0)[array], expected, atol=1e-4)

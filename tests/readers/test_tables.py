@@ -204,3 +204,30 @@ def test_rows_with_no_header_are_matched_by_position_with_or_without_the_target(
     ).coding
     (tmp_path / "new.csv").write_text(new)
     assert jbp.read_like(tmp_path / "new.csv", coding).patterns.inputs.tolist() == [[0.5, 0, 1, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "1.2"], ["01", "1", "2"], ["1e1", "10", "2"]])
+def test_classes_that_are_equal_as_numbers_stay_apart(labels, read, tmp_path):
+    text = "x,y\n" + "".join(f"{n % 4}.5,{labels[n % 3]}\n" for n in range(12))
+    found = read(text, kind="classes")
+    assert sorted(found.classes["y"]) == sorted(labels)
+    assert [found.classes["y"][n] for n in found.patterns.targets.argmax(1)] == labels * 4
+    np.testing.assert_array_equal(
+        jbp.read_like(tmp_path / "table.csv", found.coding).patterns.targets, found.patterns.targets
+    )
+
+
+def test_numbers_that_may_be_labels_are_not_merged_unasked(read):
+    def table(labels):
+        return "x,y\n" + "".join(f"{n % 4}.5,{labels[n % 3]}\n" for n in range(12))
+
+    assert sorted(read(table(["01", "1", "2"])).classes["y"]) == ["01", "1", "2"]
+    with pytest.raises(ValueError, match="--as"):
+        read(table(["1.1", "1.10", "1.2"]))
+
+
+def test_groups_that_are_equal_as_numbers_stay_apart(read):
+    text = "person,x,y\n" + "".join(
+        f"{['1.1', '1.10', '01', '1'][n % 4]},{n}.5,{'ab'[n % 2]}\n" for n in range(8)
+    )
+    assert len(set(read(text, groups="person").groups)) == 4

@@ -201,3 +201,11 @@ def test_a_workbook_of_labels_may_give_bare_names_that_are_not_shared(tmp_path):
     assert label("1.png")[:4] == (tmp_path / "ann/1.png", "table", "Ann", "sadness")
     with pytest.raises(ValueError, match="in several folders"):
         label("2.png")
+
+
+def test_actors_whose_names_are_equal_as_numbers_stay_apart(tmp_path):
+    actors = ["1.1", "1.10", "01", "1"]
+    touched(tmp_path, *(f"{n}.png" for n in range(4)))
+    rows = "".join(f"{n}.png,{actor},sad\n" for n, actor in enumerate(actors))
+    (tmp_path / "labels.csv").write_text(f"file,actor,emotion\n{rows}")
+    assert [photo.actor for photo in list_photos(tmp_path)] == actors

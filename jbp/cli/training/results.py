@@ -98,7 +98,7 @@ def _scores(study: Study) -> xr.Dataset:
 
 
 def _outcome(study: Study) -> xr.Dataset:
-    return _scores(study).merge(study.run.summary())
+    return _scores(study).assign(study.run.summary())
 
 
 def _estimates(outcome: xr.Dataset) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def report(study: Study, summary: dict[str, Any]) -> Report:
             of_one_cell.figure.suptitle(named)
     bands = curve_quantiles(run.history["error"]).to_series().unstack("quantile")
     tables = {
-        "subjects": run.outcomes.merge(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
+        "subjects": run.outcomes.assign(study.scores).to_dataframe([*study.swept, "subject"]).reset_index(),
         "learning_curves": bands.rename(columns=lambda q: f"error_p{round(100 * q):02}").reset_index(),
     }
     scope = [UNTESTED] if study.tested is None else []
