@@ -14,7 +14,7 @@ from jbp.errors import InputError
 MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
-DIGITS = re.compile(r"[0-9]+(\.[0-9]*)?")
+DIGITS = re.compile(r"[0-9]+(\.[0-9]*|[eE][0-9]+)?")  # a program would give the exponent a sign
 SAMPLE_CELLS = 2000  # well over the most labels that a column may have
 
 
