@@ -13,7 +13,7 @@ import optax
 import pandas as pd
 
 import jbp
-from jbp import tabular
+from jbp.recipes import tabular
 
 TABLES, SUBJECTS, EPOCHS, FRESH_ROWS, INPUTS = 300, 20, 150, 4000, 4
 

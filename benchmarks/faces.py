@@ -20,8 +20,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 from jbp import models, vision
-from jbp.models import face_model as settings
-from jbp.models.humans import CONTINUA, LEVELS
+from jbp.models.face_model import model as settings
+from jbp.models.face_model.humans import CONTINUA, LEVELS
 from jbp.vision import gabor
 from jbp.vision.morphs import SHRINK, local_contrast
 
@@ -81,7 +81,7 @@ def one_subject(scores: np.ndarray, labels: np.ndarray, seed: int) -> MLPClassif
 def megamix_by_script(faces: vision.Faces) -> tuple[np.ndarray, float]:
     """Response time by morph level, and the seconds spent in training. It leaves out the other read-outs."""
     features, times, training = np.array([gabor_by_fft(image) for image in faces.images]), [], 0.0
-    for actor in faces.cast:
+    for actor in faces.actor_names:
         seen, ends = faces.actors != actor, faces.prototypes(actor)
         scaler = StandardScaler().fit(features[seen])
         pca = PCA(min(50, seen.sum() - 1), svd_solver="full").fit(scaler.transform(features[seen]))

@@ -1,7 +1,9 @@
 """Write api.md from the public names and their docstrings: `python -m docs.api`."""
 
 import inspect
+from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import jbp
@@ -12,25 +14,23 @@ Every public name, with the first paragraph of its docstring. `help()` gives the
 listed here may change. `python -m docs.api` writes this page.
 """
 GROUPS = {
-    "ensemble": "Training and runs",
-    "network": "Networks",
-    "data": "Patterns",
-    "readers": "Files",
-    "learning": "Rules and stopping",
-    "settings": "Settings",
-    "errors": "Errors",
-    "estimators": "scikit-learn",
+    "Training and runs": ["ensemble", "results", "design", "diagnostics"],
+    "Networks": ["network"],
+    "Patterns": ["data"],
+    "Files": ["readers"],
+    "Learning": ["learning"],
+    "Settings": ["settings"],
+    "Errors": ["errors"],
+    "scikit-learn": ["estimators"],
 }
-MODULES = ["tasks", "analysis", "plots", "vision", "models"]
-RESULTS = [
-    jbp.InputError,
-    jbp.Run,
-    jbp.Rule,
-    jbp.Coding,
-    jbp.vision.Faces,
-    jbp.vision.Gallery,
-]  # not for users to make
-WITH_METHODS = [jbp.Run, jbp.Network, jbp.Patterns, jbp.Sequences]
+MODULES = ["tasks", "recipes", "analysis", "analysis.claims", "plots", "vision", "models"]
+RESULTS = [  # not for users to make
+    jbp.InputError, jbp.Run, jbp.Rule, jbp.Coding, jbp.Probe, jbp.recipes.Recipe, jbp.recipes.Outcome,
+    jbp.vision.Faces, jbp.vision.Gallery,
+]  # fmt: skip
+WITH_METHODS = [
+    jbp.Run, jbp.Network, jbp.Patterns, jbp.Sequences, jbp.Probe, jbp.recipes.Recipe, jbp.recipes.Outcome,
+]  # fmt: skip
 
 
 def call(thing: Any) -> str:
@@ -63,9 +63,9 @@ def page() -> str:
     public = {name: getattr(jbp, name) for name in jbp.__all__ if name not in MODULES}
     parts = [
         section(
-            title, {f"jbp.{name}": x for name, x in public.items() if x.__module__.split(".")[1] == package}
+            title, {f"jbp.{name}": x for name, x in public.items() if x.__module__.split(".")[1] in packages}
         )
-        for package, title in GROUPS.items()
+        for title, packages in GROUPS.items()
     ]
     for kind in WITH_METHODS:
         members = {f"{kind.__name__}.{name}": getattr(kind, name) for name in vars(kind) if name[0] != "_"}
@@ -73,8 +73,11 @@ def page() -> str:
             section(kind.__name__, {n: x for n, x in members.items() if hasattr(x, "__get__") and x.__doc__})
         )
     for name in MODULES:
-        module = getattr(jbp, name)
-        parts.append(section(f"jbp.{name}", {each: getattr(module, each) for each in sorted(module.__all__)}))
+        module = attrgetter(name)(jbp)
+        names = {each: getattr(module, each) for each in sorted(module.__all__)}
+        parts.append(
+            section(f"jbp.{name}", {n: x for n, x in names.items() if not isinstance(x, ModuleType | str)})
+        )
     return "\n".join([HEAD, *parts])
 
 

@@ -10,9 +10,9 @@ from typing import Annotated
 import matplotlib
 import typer
 
-from experiments import page
+from experiments import ledger, page
 from experiments.lab import STYLE, Lab
-from experiments.ledger import Claim
+from jbp.analysis.claims import Claim
 
 ROOT = Path(__file__).parents[1]
 NAMES = [
@@ -34,7 +34,7 @@ def rows_of(script: ModuleType, lab: Lab, earlier: list[page.Row]) -> list[page.
     rows = []
     for claim in claims_of(script):
         if claim in lab.results:
-            rows.append(claim.row(lab.name, lab.results[claim]))
+            rows.append(ledger.row(claim, lab.name, lab.results[claim]))
             print(f"  {rows[-1]['verdict']:20}{claim.text}: {page.measured(rows[-1])}", flush=True)
         elif claim.needs:
             rows += [row for row in earlier if row["claim"] == claim.text]

@@ -10,8 +10,8 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import Claim, below, exactly, mean, near
 from jbp import analysis, plots
+from jbp.analysis.claims import Claim, below, exactly, mean, near
 
 BAYES, CENTRE, RADIUS = 0.8151, (-2 / 3, 0), 2.33978
 OPTIMUM = Claim(

@@ -11,8 +11,8 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import Claim, above, mean, stated
 from jbp import Layer, Projection, analysis, plots
+from jbp.analysis.claims import Claim, above, mean, stated
 
 LECUN = "LeCun and others 1990"
 ACCURACY = Claim(

@@ -13,20 +13,9 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import (
-    COTTRELL,
-    HAYKIN,
-    Claim,
-    above,
-    below,
-    exactly,
-    mean,
-    median,
-    near,
-    ratio,
-    stated,
-)
+from experiments.ledger import HAYKIN
 from jbp import analysis, plots
+from jbp.analysis.claims import COTTRELL, Claim, above, below, exactly, mean, median, near, ratio, stated
 
 SAXE = "Saxe, McClelland and Ganguli 2014"
 EFFICIENT = stated(

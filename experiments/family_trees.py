@@ -16,8 +16,9 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import COTTRELL, RHW, Claim, above, mean, near, share, stated
+from experiments.ledger import RHW
 from jbp import Schedule, analysis, plots
+from jbp.analysis.claims import COTTRELL, Claim, above, mean, near, share, stated
 
 PRINTED_LEARNS = Claim(
     "The printed recipe learns the trees", "training cases strictly right", RHW, "all", above(0.95)

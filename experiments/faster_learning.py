@@ -9,8 +9,9 @@ from itertools import combinations
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import HAYKIN, Claim, above, mean, median, near, ratio, share, stated
+from experiments.ledger import HAYKIN
 from jbp import Layer, plots
+from jbp.analysis.claims import Claim, above, mean, median, near, ratio, share, stated
 
 KRAMER, LANG = "Kramer and Sangiovanni-Vincentelli 1988", "Lang and Witbrock 1988, as reported"
 HAMEY = Claim(

@@ -10,8 +10,9 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import COTTRELL, HAYKIN, above, below, median, ratio, stated
+from experiments.ledger import HAYKIN
 from jbp import Sweep, analysis, plots
+from jbp.analysis.claims import COTTRELL, above, below, median, ratio, stated
 
 UNIVERSAL = stated(
     "With enough hidden units a network fits any smooth function",

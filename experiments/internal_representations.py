@@ -12,9 +12,10 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab
-from experiments.ledger import (
+from experiments.ledger import RHW
+from jbp import Layer, Projection, plots
+from jbp.analysis.claims import (
     COTTRELL,
-    RHW,
     Claim,
     above,
     below,
@@ -27,7 +28,6 @@ from experiments.ledger import (
     spread,
     stated,
 )
-from jbp import Layer, Projection, plots
 
 ENCODES = stated(
     "Backprop learns internal representations",

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 import jbp
-from experiments.ledger import Claim, Measured
+from jbp.analysis.claims import Claim, Measured
 
 QUICK_SUBJECTS, QUICK_EPOCHS = 8, 20
 STYLE = {

@@ -13,8 +13,9 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import HAYKIN, above, mean, near, ratio, share, stated
+from experiments.ledger import HAYKIN
 from jbp import Sweep, analysis, plots
+from jbp.analysis.claims import above, mean, near, ratio, share, stated
 
 CLOSER = stated(
     "An update moves the output closer", "share whose error on that digit falls", HAYKIN, above(0.95)

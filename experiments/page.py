@@ -18,9 +18,10 @@ python -m experiments [NAME ...]   # in a clone: rewrites this page, the figures
 python -m experiments --quick      # every script, too small to mean anything, into results/
 ```
 
-Each script states its claims and their tests above the code that runs them, and a verdict is computed from
-those. Where a source makes a claim "in words", the measure and the test are ours. "As reported" marks a value
-read in someone else's account of a paper. Where no value could be confirmed, there is no test.
+Each script, or each study in `jbp.models`, states its claims and their tests apart from the code that runs
+them, and a verdict is computed from those. Where a source makes a claim "in words", the measure and the test
+are ours. "As reported" marks a value read in someone else's account of a paper. Where no value could be
+confirmed, there is no test.
 
 Brackets are 95% intervals over subjects, so they say how seeds vary; "middle 95%" is the subjects' own range.
 A subject that never learns ranks last, and ∞ means not reached. Seeds are fixed. Rows on real data need
@@ -30,8 +31,13 @@ A subject that never learns ranks last, and ∞ means not reached. Seeds are fix
 
 def page(scripts: dict[str, ModuleType], rows: list[Row], figures: Path, path: Path) -> str:
     counts = Counter(row["verdict"] for row in rows)
-    tally = "{} claims are reproduced, {} are not, and {} have no published value".format(
-        *(counts[verdict] for verdict in ("reproduced", "not reproduced", "no published value"))
+    tally = (
+        "{} claims are reproduced, {} are not, {} could not be tested, and {} have no published value".format(
+            *(
+                counts[verdict]
+                for verdict in ("reproduced", "not reproduced", "not tested", "no published value")
+            )
+        )
     )
     parts = [HEAD.format(tally=tally)]
     for name, script in scripts.items():
@@ -53,6 +59,8 @@ def page(scripts: dict[str, ModuleType], rows: list[Row], figures: Path, path: P
 
 
 def measured(row: Row) -> str:
+    if "untested" in row:
+        return row["untested"]
     estimate, low, high = ("∞" if x is None else _number(x) for x in (row["measured"], *row["interval"]))
     if row["statistic"] == "exact":
         return estimate

@@ -8,8 +8,8 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab
-from experiments.ledger import COTTRELL, Claim, above, mean, near, share, stated
 from jbp import analysis, plots
+from jbp.analysis.claims import COTTRELL, Claim, above, mean, near, share, stated
 
 SEPARABLE = stated(
     "It learns whatever it can compute",

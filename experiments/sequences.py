@@ -9,8 +9,9 @@ import numpy as np
 
 import jbp
 from experiments.lab import Lab
-from experiments.ledger import COTTRELL, RHW, Claim, above, below, mean, median, share, stated
+from experiments.ledger import RHW
 from jbp import Layer, Projection, analysis, plots
+from jbp.analysis.claims import COTTRELL, Claim, above, below, mean, median, share, stated
 
 ELMAN = "Elman 1990"
 RECURRENT = stated(

@@ -13,10 +13,10 @@ import xarray as xr
 
 import jbp
 from experiments.lab import Lab, side_by_side
-from experiments.ledger import (
+from experiments.ledger import HAYKIN, RHW
+from jbp import Layer, Sweep, analysis, plots
+from jbp.analysis.claims import (
     COTTRELL,
-    HAYKIN,
-    RHW,
     Claim,
     above,
     below,
@@ -29,7 +29,6 @@ from experiments.ledger import (
     spread,
     stated,
 )
-from jbp import Layer, Sweep, analysis, plots
 
 KOLEN = "Kolen and Pollack 1990"
 ONE_HIDDEN = Claim(

@@ -12,13 +12,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jbp import tabular
+from jbp.analysis.answers import vote
 from jbp.data.patterns import Patterns
 from jbp.ensemble.training import train
 from jbp.errors import InputError
 from jbp.learning.rule import Rule
 from jbp.learning.rules import optimiser
 from jbp.network.layers import Layer
+from jbp.recipes import tabular
 from jbp.settings import check_count, checked, unmasked
 
 BLOCKS = (256, 8192)  # rows are padded to one of these sizes, so that most predictions compile nothing
@@ -57,9 +58,16 @@ class _Ensemble(BaseEstimator):
         standardise: bool = True,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        self.hidden, self.unit, self.subjects, self.epochs = hidden, unit, subjects, epochs
-        self.batch_size, self.rate, self.decay, self.rule = batch_size, rate, decay, rule
-        self.standardise, self.random_state = standardise, random_state
+        self.hidden = hidden
+        self.unit = unit
+        self.subjects = subjects
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.rate = rate
+        self.decay = decay
+        self.rule = rule
+        self.standardise = standardise
+        self.random_state = random_state
 
     def _train(self, x: np.ndarray, targets: np.ndarray, head: Layer, scaled: list[str]) -> None:
         hidden: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
@@ -74,7 +82,7 @@ class _Ensemble(BaseEstimator):
             subjects=check_count("subjects", self.subjects),
             seed=seed,
             batch_size=batch,
-            standardise=["input"] * bool(self.standardise) + scaled,
+            standardise=["input", *scaled] if self.standardise else scaled,
             progress=False,
         )
         if run.status.ndim > 1:
@@ -87,15 +95,15 @@ class _Ensemble(BaseEstimator):
         decay = tabular.decay(rows) if self.decay is None else self.decay
         return optimiser(optax.adam, learning_rate=checked("rate", self.rate), decay=decay)
 
-    def _summarised(self, x: ArrayLike, summary: Any) -> np.ndarray:
-        """`summary` of the (subject, row, unit) outputs of the subjects that did not diverge."""
+    def _voted(self, x: ArrayLike, result: str) -> np.ndarray:
+        """One of the results of `jbp.analysis.vote`, for each row."""
         check_is_fitted(self, "run_")
         rows = validate_data(self, unmasked(x), reset=False, dtype=float)
-        able, size = self.run_.status.values != "diverged", BLOCKS[len(rows) > 4 * BLOCKS[0]]
+        size = BLOCKS[len(rows) > 4 * BLOCKS[0]]
         parts = []
         for block in np.split(rows, range(size, len(rows), size)):
-            outputs = self.run_.outputs(np.pad(block, ((0, size - len(block)), (0, 0)), "edge")).values
-            parts.append(summary(outputs[able, : len(block)].astype(float)))
+            outputs = self.run_.outputs(np.pad(block, ((0, size - len(block)), (0, 0)), "edge"))
+            parts.append(vote(outputs[:, : len(block)], self.run_.network["output"])[result].values)
         return np.concatenate(parts)
 
 
@@ -114,16 +122,16 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        mean = self._summarised(X, lambda outputs: outputs.mean(0))
+        mean = self._voted(X, "mean")
         return mean / mean.sum(1, keepdims=True)  # float32 leaves the sum a little off 1
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        likeliest = self.predict_proba(X).argmax(1)
+        likeliest = self._voted(X, "on").argmax(1)
         return self.classes_[likeliest]
 
     def agreement(self, X: ArrayLike) -> np.ndarray:
         """For each row, the share of subjects whose own answer is the one that `predict` gives."""
-        return self._summarised(X, lambda outputs: (outputs.argmax(-1) == outputs.mean(0).argmax(-1)).mean(0))
+        return self._voted(X, "agreement")
 
 
 class EnsembleRegressor(MultiOutputMixin, RegressorMixin, _Ensemble):
@@ -141,8 +149,8 @@ class EnsembleRegressor(MultiOutputMixin, RegressorMixin, _Ensemble):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        return self._summarised(X, lambda outputs: outputs.mean(0)).reshape(-1, *self._row_shape)
+        return self._voted(X, "mean").reshape(-1, *self._row_shape)
 
     def spread(self, X: ArrayLike) -> np.ndarray:
         """The standard deviation over subjects of what `predict` averages."""
-        return self._summarised(X, lambda outputs: outputs.std(0)).reshape(-1, *self._row_shape)
+        return self._voted(X, "deviation").reshape(-1, *self._row_shape)

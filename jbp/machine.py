@@ -3,32 +3,45 @@
 import math
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import psutil
 
-MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
 MEGABYTE = 2**20
 
 
 def memory() -> int:
     """In bytes."""
-    limits = [psutil.virtual_memory().total]
-    for group in _cgroups("memory"):
-        limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
-    limits.append(_slurm("MEM_PER_NODE") * MEGABYTE)
-    limits.append(_slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE") * MEGABYTE)
+    by_slurm = _slurm("MEM_PER_NODE"), _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
+    limits = [*_memory_limits(), *(megabytes * MEGABYTE for megabytes in by_slurm)]
     return min(limit for limit in limits if limit > 0)
 
 
 def cores() -> int:
-    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limits = [usable, *_core_limits(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]
+    return min(limit for limit in limits if limit > 0)
+
+
+@cache
+def _memory_limits() -> list[int]:
+    limits = [psutil.virtual_memory().total]
+    for group in _cgroups("memory"):
+        limits += _numbers(group / "memory.max", group / "memory.limit_in_bytes")
+    return limits
+
+
+@cache
+def _core_limits() -> list[int]:
+    limits = []
     for group in _cgroups("cpu"):
         match _numbers(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"):
             case quota, period:
                 limits.append(math.ceil(quota / period))
-    limits.append(_slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE"))
-    return min(limit for limit in limits if limit > 0)
+    return limits
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

@@ -3,7 +3,6 @@
 import math
 import zlib
 from enum import IntEnum
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +31,8 @@ def random_bits(seed: int, stream: Stream, subjects: np.ndarray, count: int, lab
     """
     seed = check_count("seed", seed, least=0, most=2**63 - 1)
     generator = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(stream, zlib.crc32(label.encode()))))
-    origin, parts = generator.state, []
+    origin = generator.state
+    parts = []
     for consecutive in np.split(subjects, np.flatnonzero(np.diff(subjects) != 1) + 1):
         generator.state = origin
         parts.append(generator.advance(int(consecutive[0]) * count).random_raw((len(consecutive), count)))
@@ -44,14 +44,15 @@ def uniform(seed: int, stream: Stream, subjects: np.ndarray, count: int, label: 
     return (random_bits(seed, stream, subjects, count, label) >> 40).astype(np.float32) * np.float32(2**-24)
 
 
-def thinned(present: np.ndarray, share: Any, draws: np.ndarray) -> np.ndarray:
+def thinned(present: np.ndarray, share: float | np.ndarray, draws: np.ndarray) -> np.ndarray:
     """`present`, less a random `share` of its true entries along the last axis.
 
     `draws` are uniform, with one more than there are entries: the last rounds the count up or down, so that
     the share is right on average. From the same draws, a larger share removes all that a smaller one does.
     """
-    order = np.argsort(np.where(present, draws[..., :-1], np.inf), axis=-1, kind="stable")
-    rank = np.argsort(order, axis=-1)
+    xp = draws.__array_namespace__()  # NumPy or JAX
+    order = xp.argsort(xp.where(present, draws[..., :-1], np.inf), axis=-1, stable=True)
+    rank = xp.argsort(order, axis=-1)
     return present & (rank + draws[..., -1:].astype(float) >= share * present.sum(-1, keepdims=True))
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jbp.errors import InputError
 
@@ -36,11 +36,11 @@ class Sweep:
             raise InputError(f"A Sweep needs a list of numbers, such as Sweep([0.1, 0.3]); got {values!r}.")
         if len(np.unique(listed)) < len(listed):
             raise InputError(f"A Sweep's values label its cells, so they must differ; got {listed.tolist()}.")
-        object.__setattr__(self, "values", tuple(listed.tolist()))
-        object.__setattr__(self, "name", name)
+        set_fields(self, values=tuple(listed.tolist()), name=name)
 
 
 Number = float | Sweep
+Traced = PyTree  # a `Number` as it was given, and one subject's value of it inside compiled code
 
 
 @jax.tree_util.register_pytree_node_class
@@ -81,16 +81,36 @@ class Schedule:
 
 
 def checked(name: str, setting: Any, *, sweep: bool = True, **bounds: Any) -> Any:
-    """A float within the bounds that `checked_array` takes, or a sweep of such, named after the setting."""
+    """A float within the bounds that `checked_array` takes, or a sweep of such, named after the setting.
+
+    Under a user's own `jit`, `vmap` or `grad`, a setting has no value to check.
+    """
+    if isinstance(setting, jax.core.Tracer):
+        return setting
     if isinstance(setting, Sweep):
         if not sweep:
-            raise InputError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
+            raise InputError(f"{name} cannot be swept.")
         checked_array(name, setting.values, **bounds)
         return Sweep(setting.values, setting.name or name)
     if np.ndim(setting):
-        hint = f" To compare several, pass jbp.Sweep({setting})." * sweep
+        hint = f" To compare several, pass jbp.Sweep({setting})." if sweep else ""
         raise InputError(f"{name} must be one number.{hint}")
     return float(checked_array(name, setting, **bounds))
+
+
+def first_values(settings: PyTree) -> PyTree:
+    """The settings of a sweep's first cell."""
+    return jax.tree.map(lambda x: float(x.values[0]) if isinstance(x, Sweep) else x, settings)
+
+
+def has_sweep(settings: PyTree) -> bool:
+    return any(isinstance(leaf, Sweep) for leaf in jax.tree.leaves(settings))
+
+
+def set_fields(frozen: object, **fields: object) -> None:
+    """Give a frozen dataclass its checked values, while it is being made."""
+    for name, value in fields.items():
+        object.__setattr__(frozen, name, value)
 
 
 def checked_array(
@@ -133,7 +153,7 @@ def unmasked(given: Any) -> Any:
     )
 
 
-def check_label(what: str, name: Any, reserved: Collection[str] = ()) -> None:
+def check_label(what: str, name: object, reserved: Collection[str] = ()) -> None:
     """A name of the user's choosing, which will label results in memory and in a netCDF file."""
     if not isinstance(name, str) or not re.fullmatch(r"\w[^/]*", name) or not name.isprintable():
         raise InputError(f"{what} needs a name that starts with a letter or digit and has no '/': {name!r}.")
@@ -147,7 +167,7 @@ def check_count(name: str, value: Any, *, least: int = 1, most: int = 2**31 - 1)
     return int(value)
 
 
-def check_name(kind: str, name: Any, known: Collection[str]) -> None:
+def check_name(kind: str, name: object, known: Collection[str]) -> None:
     if not isinstance(name, str) or name not in known:
         close = get_close_matches(str(name), list(known), n=1)
         listed = ", ".join(map(repr, list(known)[:20])) + (", ..." if len(known) > 20 else "")

@@ -40,15 +40,18 @@ def compilations():
 
 @pytest.fixture
 def force_plan(monkeypatch):
-    """Overrule parts of the plan that the library would choose."""
+    """Overrule parts of the kernel's plan. The layout "vmap" stands for that back end, in small chunks."""
     from dataclasses import replace
 
-    from jbp.ensemble import probe, rounds
-    from jbp.hardware import plan
+    from jbp.backends import choice, vmap
+    from jbp.backends.kernel import plan, tiles
 
     def force(**changes):
-        for module in (rounds, probe):
-            monkeypatch.setattr(module, "choose_plan", lambda *a: replace(plan.choose_plan(*a), **changes))
+        if changes.get("layout") == "vmap":
+            monkeypatch.setattr(choice, "first_choice", lambda _: "vmap")
+            monkeypatch.setattr(vmap, "_chunk_width", lambda *_: changes["tile"])
+        else:
+            monkeypatch.setattr(tiles, "choose_plan", lambda *a: replace(plan.choose_plan(*a), **changes))
 
     return force
 

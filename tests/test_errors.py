@@ -7,7 +7,7 @@ from scipy import stats
 
 import jbp
 from jbp import analysis
-from jbp.cli.training import study
+from jbp.recipes import recipe
 from tests.cli.commands import command, complaint_of
 
 XOR = jbp.tasks.xor()
@@ -61,6 +61,6 @@ def test_a_number_past_float32_is_refused(option):
 
 
 def test_a_fault_of_jbps_is_not_passed_off_as_the_users(monkeypatch):
-    monkeypatch.setattr(study, "divide", lambda *_: np.zeros(2) + np.zeros(3))
+    monkeypatch.setattr(recipe, "divide", lambda *_: np.zeros(2) + np.zeros(3))
     result = command("train", "xor")
     assert type(result.exception) is ValueError and "Error:" not in result.stderr

@@ -10,6 +10,7 @@ import xarray as xr
 
 from experiments import ledger, page
 from experiments.__main__ import NAMES, claims_of, main
+from jbp.analysis import claims
 
 ROOT = Path(__file__).parents[1]
 SCRIPTS = {name: import_module(f"experiments.{name}") for name in NAMES}
@@ -35,21 +36,30 @@ def test_a_quick_run_reports_every_claim_and_keeps_the_real_data_rows(name, tmp_
 
 def test_the_published_ledger_is_that_of_the_claims_as_they_stand():
     rows, figures, path = rows_in(ROOT / "figures"), ROOT / "figures", ROOT / "docs" / "ledger.md"
-    claims = [(name, claim) for name, script in SCRIPTS.items() for claim in claims_of(script)]
-    for (name, claim), row in zip(claims, rows, strict=True):
+    stated = [(name, claim) for name, script in SCRIPTS.items() for claim in claims_of(script)]
+    for (name, claim), row in zip(stated, rows, strict=True):
         numbers = [np.inf if x is None else x for x in (row["measured"], *row["interval"])]
-        assert claim.row(name, ledger.Measured(*numbers, row["subjects"], row["statistic"])) == row
+        assert (
+            ledger.row(
+                claim,
+                name,
+                claims.Measured(
+                    *numbers, row["subjects"], row["statistic"], untested=row.get("untested", "")
+                ),
+            )
+            == row
+        )
     assert page.page(SCRIPTS, rows, figures, path) == path.read_text(encoding="utf-8")
     assert sum(file.stat().st_size for file in figures.iterdir()) < 10**7
 
 
 def test_a_verdict_follows_from_the_interval_and_a_failure_to_learn_ranks_last():
     epochs = xr.DataArray([10.0] * 15 + [np.nan] * 25, dims="subject")
-    assert ledger.median(epochs).estimate == np.inf and ledger.spread(epochs).low == 10
-    assert ledger.ratio(epochs, epochs).estimate == 1
-    learned = ledger.share(epochs.notnull())  # 0.375, from 0.24 to 0.53
-    tests = [ledger.above(0.2), ledger.above(0.3), ledger.below(0.5), ledger.covers(0.5), None]
-    verdicts = [ledger.Claim("", "", "", test=test).verdict(learned) for test in tests]
+    assert claims.median(epochs).estimate == np.inf and claims.spread(epochs).low == 10
+    assert claims.ratio(epochs, epochs).estimate == 1
+    learned = claims.share(epochs.notnull())  # 0.375, from 0.24 to 0.53
+    tests = [claims.above(0.2), claims.above(0.3), claims.below(0.5), claims.covers(0.5), None]
+    verdicts = [claims.Claim("", "", "", test=test).verdict(learned) for test in tests]
     assert verdicts == ["reproduced", "not reproduced", "not reproduced", "reproduced", "no published value"]
 
 
@@ -65,4 +75,7 @@ def test_scripts_use_only_the_public_api(name):
     private = [
         node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr[0] == "_"
     ]
-    assert not [module for module in modules if module.startswith("jbp.")] + private
+    assert (
+        not [module for module in modules if module.startswith("jbp.") and module != "jbp.analysis.claims"]
+        + private
+    )

@@ -25,6 +25,8 @@ def limits(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("SLURM_")]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
+    for cached in ("_memory_limits", "_core_limits"):
+        monkeypatch.setattr(machine, cached, getattr(machine, cached).__wrapped__)
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     return lay_out

@@ -17,14 +17,44 @@ def test_loading_every_public_name_starts_no_back_end_and_changes_no_setting():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
 
 
-def test_imports_go_down_the_list_in_the_architecture_page():
+def imports_of(path):
+    """The names after "jbp." in each import, such as ["network", "units", "Unit"]."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            stem = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for package, *parts in (f"{stem}{name.name}".split(".") for name in node.names):
+                if package == "jbp":
+                    yield parts
+
+
+def test_imports_go_down_the_list_in_the_architecture_page_but_for_one_seam():
     table = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").split("##")[0]
     order = re.findall(r"`jbp/(\w+)(?:\.py)?`", table)
-    for path in ROOT.glob("jbp/**/*.py"):
+    upwards = []
+    for path in ROOT.glob("jbp/**/[!_]*.py"):
         own = path.relative_to(ROOT / "jbp").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom) and not own.startswith("__"):
-                stem = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                for package, *parts in (f"{stem}{name.name}".split(".") for name in node.names):
-                    used = parts[0] if parts and parts[0] in order else order[0]  # `jbp` itself is all of it
-                    assert package != "jbp" or order.index(used) >= order.index(own), (path, node.lineno)
+        for parts in imports_of(path):
+            used = parts[0] if parts and parts[0] in order else order[0]  # `jbp` itself is all of it
+            if order.index(used) < order.index(own):
+                upwards.append((path.name, ".".join(parts)))
+    assert upwards == [("run.py", "ensemble.continuation")]
+
+
+def test_back_ends_know_nothing_of_networks():
+    used = {parts[0] for path in ROOT.glob("jbp/backends/**/*.py") for parts in imports_of(path)}
+    assert not used & {"network", "learning", "data"}
+
+
+def test_only_the_commands_name_command_line_options():
+    for path in set(ROOT.glob("jbp/**/*.py")) - set(ROOT.glob("jbp/cli/*.py")):
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        texts = [x.value for x in ast.walk(tree) if isinstance(x, ast.Constant) and x not in docstrings]
+        assert not [text for text in texts if isinstance(text, str) and re.search(r"(^|\s)--[a-z]", text)], (
+            path
+        )
+
+
+def test_help_does_not_import_jax():
+    script = "import sys, jbp.cli.app; print('jax' in sys.modules, 'pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]

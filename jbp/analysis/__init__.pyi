@@ -1,3 +1,6 @@
+from . import claims as claims
+from .answers import confusion as confusion
+from .answers import vote as vote
 from .curves import curve_quantiles as curve_quantiles
 from .intervals import bootstrap_interval as bootstrap_interval
 from .intervals import mean_interval as mean_interval

@@ -58,7 +58,8 @@ def accuracy_interval(
     by_group: Tally, by_seed: Tally, rows: int, reused: bool, confidence: float
 ) -> xr.DataArray:
     """Wilson's interval for as many independent rows as would give this variance, and no more than `rows`."""
-    missed, variance = by_group.share_missed, _variance(by_group, by_seed, reused)
+    missed = by_group.share_missed
+    variance = _variance(by_group, by_seed, reused)
     independent = np.minimum(rows, missed * (1 - missed) / np.maximum(variance, 1e-30))
     # With every answer right, or every one wrong, nothing shows that a group's rows are independent.
     independent = independent.where((missed > 0) & (missed < 1), by_group.parts)
@@ -68,7 +69,8 @@ def accuracy_interval(
 
 def r2_interval(by_group: Tally, by_seed: Tally, reused: bool, confidence: float) -> xr.DataArray:
     """Student's interval for the logarithm of 1 - R², so that no bound is above 1."""
-    missed, deviation = by_group.share_missed, np.sqrt(_variance(by_group, by_seed, reused))
+    missed = by_group.share_missed
+    deviation = np.sqrt(_variance(by_group, by_seed, reused))
     factor = np.exp(_student(by_group, confidence) * deviation / np.maximum(missed, 1e-30))
     return bounded(1 - missed, 1 - missed * factor, 1 - missed / factor)
 

@@ -39,7 +39,8 @@ def wilson_interval(share: xr.DataArray, n: xr.DataArray | int, confidence: floa
 def mean_interval(values: ArrayLike, confidence: float = 0.95, *, skip_missing: bool = False) -> xr.DataArray:
     """The mean over subjects, with Student's interval. A NaN makes it NaN, unless `skip_missing`."""
     values = by_subject(values).astype(float)
-    mean, n = values.mean("subject", skipna=skip_missing), values.count("subject")
+    mean = values.mean("subject", skipna=skip_missing)
+    n = values.count("subject")
     half = xr.apply_ufunc(special.stdtrit, n - 1, upper_tail(confidence)) * _standard_error(
         values, skip_missing
     )
@@ -96,11 +97,14 @@ def paired_comparison(first: ArrayLike, second: ArrayLike, confidence: float = 0
       the sign test's. Here NaN counts as higher than any number, so that these two hold for
       `run.epochs_to_learn`, where the mean is NaN if any are censored.
     """
-    first, second = by_subject(first), by_subject(second)
+    first = by_subject(first)
+    second = by_subject(second)
     if set(first["subject"].values) != set(second["subject"].values):
         raise InputError("A paired comparison needs the same subjects in both conditions.")
-    first, second = first.astype(float), second.astype(float)
-    difference, n = first - second, first.sizes["subject"]
+    first = first.astype(float)
+    second = second.astype(float)
+    difference = first - second
+    n = first.sizes["subject"]
     with np.errstate(divide="ignore", invalid="ignore"):
         t = difference.mean("subject", skipna=False) / _standard_error(difference)
     higher = (first.fillna(np.inf) > second.fillna(np.inf)).sum("subject")
@@ -136,7 +140,8 @@ def by_subject(values: Any) -> xr.DataArray:
 
 
 def _standard_error(values: xr.DataArray, skip_missing: bool = False) -> xr.DataArray:
-    n, deviations = values.count("subject"), values - values.mean("subject", skipna=skip_missing)
+    n = values.count("subject")
+    deviations = values - values.mean("subject", skipna=skip_missing)
     return ((deviations**2).sum("subject", skipna=skip_missing) / (n - 1).clip(1) / n.clip(1)) ** 0.5
 
 

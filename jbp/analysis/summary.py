@@ -49,7 +49,8 @@ def survival(outcomes: HasOutcomes | xr.Dataset, confidence: float = 0.95) -> xr
     outcomes = _outcomes_of(outcomes)
     learned = outcomes["epochs"].where(outcomes["status"] == "converged", np.inf).transpose(..., "subject")
     epochs = np.unique(np.r_[0, outcomes["epochs"].values.ravel()])
-    n, ranked = learned.sizes["subject"], np.sort(learned.values)
+    n = learned.sizes["subject"]
+    ranked = np.sort(learned.values)
     left = n - np.apply_along_axis(np.searchsorted, -1, ranked, epochs, side="right")
     like = learned.isel(subject=0, drop=True).expand_dims(epoch=epochs, axis=-1)
     return wilson_interval(like.copy(data=left / n), n, confidence).rename("yet to converge")

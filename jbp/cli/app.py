@@ -2,9 +2,7 @@
 
 import typer
 
-from jbp.cli.scaling import commands as device_commands
-from jbp.cli.training import train_command
-from jbp.cli.vision import commands as vision_commands
+from jbp.cli import cluster, predict, studies, train
 
 app = typer.Typer(
     help="Train thousands of seeded backprop networks at once, each an experimental subject.",
@@ -12,5 +10,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (*train_command.COMMANDS, *vision_commands.COMMANDS, *device_commands.COMMANDS):
+for command in (
+    train.train, predict.predict, studies.expressions, studies.megamix, studies.holons, studies.expertise,
+    cluster.check, cluster.merge,
+):  # fmt: skip
     app.command()(command)  # type: ignore[type-var]

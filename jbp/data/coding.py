@@ -1,6 +1,7 @@
 """How a file's values became units: all that is needed to read other rows in the same way."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Literal, NamedTuple, Self
 
@@ -57,6 +58,11 @@ class Coding:
     @property
     def target_units(self) -> list[str]:
         return [unit for column in self.targets for unit in column.units]
+
+    def finds_inputs_in(self, headings: Iterable[object]) -> bool:
+        """Whether a table with these headings names every input column."""
+        found = {str(heading).casefold() for heading in headings}
+        return self.header and all(column.name.casefold() in found for column in self.inputs)
 
     def check_agrees(self, other: "Coding") -> None:
         """Refuse patterns, coded as `other`, in which a unit would mean something else.

@@ -63,7 +63,8 @@ def family_trees() -> Families:
     >>> [name for name, on in zip(trees.people, trees.patterns["Colin aunt"].targets[0]) if on]
     ['Margaret', 'Jennifer']
     """
-    people, relations = f"{ENGLISH} {ITALIAN}".split(), RELATIONS.split()
+    people = f"{ENGLISH} {ITALIAN}".split()
+    relations = RELATIONS.split()
     # [relation, person, answer], where each kind of kin makes two relations, by the answer's sex.
     holds = np.array(
         [np.kron(np.eye(2), kin * (np.arange(12) % 2 == sex)) for kin in _kin() for sex in (0, 1)]
@@ -80,7 +81,9 @@ def family_trees() -> Families:
 
 def _kin() -> list[np.ndarray]:
     """In one tree, [a, b] says that b is a's parent, spouse, child, sibling, uncle or nephew."""
-    parent, spouse, itself = np.zeros((12, 12), bool), np.zeros((12, 12), bool), np.eye(12, dtype=bool)
+    parent = np.zeros((12, 12), bool)
+    spouse = np.zeros((12, 12), bool)
+    itself = np.eye(12, dtype=bool)
     spouse[np.arange(10), np.arange(10) ^ 1] = True
     for father, children in CHILDREN.items():
         parent[children, father : father + 2] = True

@@ -15,7 +15,8 @@ from jbp.settings import check_count, check_name, unmasked
 
 Columns = np.ndarray | dict[str, np.ndarray]
 MAX_SUBJECTS = 10**8
-COLUMNS, EXTRAS = ("inputs", "targets"), ("weights", "frequencies", "names")
+COLUMNS = ("inputs", "targets")
+EXTRAS = ("weights", "frequencies", "names")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,8 @@ class Patterns:
         if self.rows is not None:
             raise InputError("These patterns are already divided among subjects.")
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
-            table, lengths = rows.copy(), np.full(len(rows), rows.shape[1])
+            table = rows.copy()
+            lengths = np.full(len(rows), rows.shape[1])
         else:
             lists = [np.asarray(own).ravel() for own in rows]
             lengths = np.array([len(own) for own in lists], int)
@@ -139,7 +141,8 @@ class Patterns:
             raise InputError(f"There are rows for {len(rows)} subjects, but {len(subjects)} subjects.")
         self.places(subjects)
         divided = copy.copy(self)
-        divided.rows, divided.subjects = rows, subjects
+        divided.rows = rows
+        divided.subjects = subjects
         return divided
 
     def places(self, subjects: np.ndarray) -> np.ndarray:
@@ -216,7 +219,7 @@ def as_numbers(role: str, given: Any) -> np.ndarray:
     try:
         array = np.array(given, np.float32 if getattr(given, "dtype", None) == np.float32 else float)
     except (TypeError, ValueError) as cause:
-        hint = " For several layers, pass a dictionary by name." * (role in COLUMNS)
+        hint = " For several layers, pass a dictionary by name." if role in COLUMNS else ""
         raise InputError(f"The {role} must be numbers, in rows of equal length ({cause}).{hint}") from None
     array.flags.writeable = False
     return array
@@ -234,3 +237,9 @@ def _agree(what: str, counts: list[tuple[str, int]]) -> int:
         listed = ", ".join(f"{count} in the {role}" for role, count in counts)
         raise InputError(f"The numbers of {what} differ: {listed}.")
     return counts[0][1]
+
+
+def is_one_hot(targets: np.ndarray) -> bool:
+    """Whether every pattern that has targets has one unit at 1 and the others at 0."""
+    known = targets[~np.isnan(targets).all(-1)]
+    return targets.shape[-1] > 1 and bool(np.isin(known, (0, 1)).all() and (known.sum(-1) == 1).all())

@@ -49,8 +49,10 @@ class Sequences(Patterns):
         inputs = jax.tree.map(lambda x: np.repeat(x[..., None, :], steps, axis=-2), patterns.inputs)
         targets = jax.tree.map(lambda d: np.where(early[:, None], np.nan, d[..., None, :]), patterns.targets)
         held = cls(inputs, targets, **{role: getattr(patterns, role) for role in EXTRAS})
-        held.rows, held.subjects = patterns.rows, patterns.subjects
-        held.split, held.coding = patterns.split, patterns.coding
+        held.rows = patterns.rows
+        held.subjects = patterns.subjects
+        held.split = patterns.split
+        held.coding = patterns.coding
         return held
 
     @property
@@ -80,5 +82,5 @@ def _by_layer(given: Any) -> list[Any]:
     return list(given.values()) if isinstance(given, Mapping) else [given]
 
 
-def _is_list(given: Any) -> bool:
+def _is_list(given: object) -> bool:
     return isinstance(given, Sequence) and len(given) > 0 and all(hasattr(x, "__len__") for x in given)

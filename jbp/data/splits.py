@@ -100,7 +100,8 @@ def _divided(
     group = None if groups is None else label_numbers("groups", groups, width)
     labels = labels if group is None else _group_labels(labels, group)
 
-    places, step = patterns.places(subjects), max(1, BLOCK // width)
+    places = patterns.places(subjects)
+    step = max(1, BLOCK // width)
     parts = []
     for start in range(0, len(subjects), step):
         block = slice(start, start + step)
@@ -143,7 +144,8 @@ def _chosen_by_group(
     subjects: np.ndarray,
 ) -> np.ndarray:
     """Which rows are held out, when the choice is among the groups that each subject has."""
-    of_row, each = np.where(rows >= 0, group[rows], -1), np.arange(len(rows))[:, None]
+    of_row = np.where(rows >= 0, group[rows], -1)
+    each = np.arange(len(rows))[:, None]
     present = np.full((len(rows), len(labels) + 1), -1)  # the spare column takes the padding
     present[each, of_row] = of_row
     shuffled, chosen = _chosen(present[:, :-1], labels, bits, choice, subjects)
@@ -173,7 +175,8 @@ def _things(groups: ArrayLike | None) -> str:
 
 def _packed(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The wanted rows in ascending order, padded with -1."""
-    last, wanted = np.iinfo(np.int32).max, wanted & (rows >= 0)
+    last = np.iinfo(np.int32).max
+    wanted = wanted & (rows >= 0)
     side = np.sort(np.where(wanted, rows, last), axis=1)[:, : wanted.sum(1).max()]
     return np.where(side == last, np.int32(-1), side)
 

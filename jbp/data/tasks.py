@@ -93,8 +93,10 @@ def digits() -> Patterns:
 def shift_register(bits: int = 3) -> Sequences:
     """Every string of bits, shown for one step. Two steps later it is wanted, moved two places round."""
     strings, names = _strings(bits)
-    silence, unscored = np.zeros(strings.shape), np.full(strings.shape, np.nan)
-    inputs, targets = [strings, silence, silence], [unscored, unscored, np.roll(strings, 2, axis=1)]
+    silence = np.zeros(strings.shape)
+    unscored = np.full(strings.shape, np.nan)
+    inputs = [strings, silence, silence]
+    targets = [unscored, unscored, np.roll(strings, 2, axis=1)]
     return Sequences(np.stack(inputs, 1), np.stack(targets, 1), names=names)
 
 

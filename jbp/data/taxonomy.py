@@ -51,7 +51,8 @@ def taxonomy() -> Taxonomy:
     attributes = list(
         dict.fromkeys(a for relation in RELATIONS for item in items for a in facts[item, relation])
     )
-    one_item, one_relation = np.eye(len(items)), np.eye(len(RELATIONS))
+    one_item = np.eye(len(items))
+    one_relation = np.eye(len(RELATIONS))
     inputs = {
         "item": one_item.repeat(len(RELATIONS), axis=0),
         "relation": np.tile(one_relation, (len(items), 1)),

@@ -1,1 +1,1 @@
-"""Many subjects at once: the training loop, its phases and its results."""
+"""Training an ensemble: its phases, its rounds of epochs and its checkpoints."""

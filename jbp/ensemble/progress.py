@@ -20,7 +20,9 @@ def progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int], None]]:
     from rich.progress import Progress
 
     bar: Any = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, began, lock = bar.add_task("Training", total=total), time.monotonic(), threading.Lock()
+    task = bar.add_task("Training", total=total)
+    began = time.monotonic()
+    lock = threading.Lock()
     with ExitStack() as shown:
 
         def advance(amount: int) -> None:

@@ -1,23 +1,31 @@
 """`jbp.train`."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import optax
 from numpy.typing import ArrayLike
 
+from jbp.backends.choice import BackendName
 from jbp.data.patterns import Patterns, subject_numbers
-from jbp.ensemble.design import Design
-from jbp.ensemble.driver import Checkpoint
+from jbp.design.grid import Design
+from jbp.design.protocol import Protocol, as_criteria
+from jbp.design.recording import Record
+from jbp.ensemble.driver import drive
 from jbp.ensemble.phases import first_phase
-from jbp.ensemble.protocol import Protocol
-from jbp.ensemble.recording import Record
-from jbp.ensemble.run import Amounts, PathLike, Run, trained
 from jbp.errors import InputError
 from jbp.learning.rule import Rule
+from jbp.learning.rules import as_rule
 from jbp.learning.stopping import Criterion
 from jbp.network.graph import Network
+from jbp.results.compatibility import check_alike, shared_facts, subject_facts
+from jbp.results.loading import load
+from jbp.results.run import Amounts, Run
+from jbp.results.state import EnsembleState
+from jbp.results.storage.saved_file import Checkpoint, PathLike, as_checkpoint
 from jbp.settings import check_count
 
 
@@ -39,7 +47,9 @@ def train(
     frozen: Collection[str] = (),
     record: Record | None = None,
     checkpoint: Checkpoint | PathLike | None = None,
+    resume: bool = False,
     progress: bool = True,
+    backend: BackendName | None = None,
 ) -> Run:
     """Train an ensemble of networks, each an independent subject.
 
@@ -64,15 +74,48 @@ def train(
         frozen: arrays of weights that do not learn. A layer's name stands for all its weights and biases.
         record: measures to take on a schedule.
         checkpoint: a new file to save the run to every minute, or a `jbp.Checkpoint`.
+        resume: if the checkpoint exists, go on from it. Only `epochs` may differ from its own call.
         progress: whether a long run shows a bar. It is shown only on a terminal.
+        backend: "kernel", the default on a CPU, or "vmap", which is plain JAX and runs GPUs and TPUs. The
+            choice changes results only by rounding. `run.backend` says which ran.
     """
-    asked: Any = network, patterns, rule, batch_size, shuffle, stop, validation, noise, frozen, record
-    protocol = Protocol(*asked).checked()
+    protocol = Protocol(
+        network=network,
+        patterns=patterns,
+        rule=as_rule(rule),
+        batch_size=batch_size,
+        shuffle=shuffle,
+        stop=as_criteria(stop),
+        validation=validation,
+        noise=noise,  # type: ignore[arg-type]
+        frozen=frozen,  # type: ignore[arg-type]
+        record=record,
+    ).checked()
     design = Design({}, _subjects(subjects, patterns)).widened(protocol.numbers)
     seed = check_count("seed", seed, least=0, most=2**63 - 1)
     epochs = check_count("epochs", epochs, least=0)
-    cohort = first_phase(protocol, design, seed, epochs, {} if weights is None else weights, standardise)
-    return trained(cohort, epochs, checkpoint, progress)
+    checkpoint = as_checkpoint(checkpoint)
+    if resume and checkpoint is None:
+        raise InputError("`resume=True` needs `checkpoint=` to name the file to go on from.")
+    start = first_phase(protocol, design, seed, epochs, {} if weights is None else weights, standardise)
+    if resume and checkpoint and checkpoint.path.exists():
+        saved = _saved_run(start, checkpoint.path)
+        return saved.resume(epochs - saved.limit, checkpoint=checkpoint, progress=progress, backend=backend)
+    return drive(replace(start, asked_backend=backend), checkpoint, progress)
+
+
+def _saved_run(start: EnsembleState, path: Path) -> Run:
+    """It must be this very experiment: with another split, say, it would have learned the test rows."""
+    saved = load(path)
+    sides = {"the checkpoint": saved.state, "what is asked now": start}
+    check_alike(
+        {name: subject_facts(side) | shared_facts(side) for name, side in sides.items()},
+        f"{path} holds another experiment, so it cannot be resumed",
+    )
+    if start.planned < saved.limit:
+        raise InputError(f"{path} has had {saved.limit:,} epochs already. Ask for as many, or more.")
+    # The call brings any code of the user's, and the coding, which an older checkpoint may lack.
+    return Run(replace(saved.state, protocol=start.protocol, coding=start.coding), saved.source)
 
 
 def _subjects(subjects: int | Iterable[int] | None, patterns: Patterns) -> np.ndarray:

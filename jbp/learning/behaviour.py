@@ -12,8 +12,8 @@ from jaxtyping import Array
 from jbp.learning.rule import Rule
 from jbp.network.backprop import Params
 from jbp.network.graph import Network
-from jbp.network.units import compiling_user_code
-from jbp.settings import Sweep
+from jbp.parts import compiling_user_code
+from jbp.settings import first_values
 
 # Saved runs hold the results of these trials, so changing them changes the file format.
 EPOCHS = np.array([0, 1, 2, 3, 4, *(m * 10**n for n in range(5) for m in (5, 7, 10, 15, 20, 30))])
@@ -24,7 +24,7 @@ HASTE = 3  # multiplies optax's count of updates after each, so that its own sch
 @lru_cache(maxsize=64)
 def behaviour(rule: Rule, network: Network) -> tuple[float, ...]:
     """Each schedule's value at some epochs, then the size of the rule's weight changes on a simple bowl."""
-    first_cell = jax.tree.map(lambda x: x.values[0] if isinstance(x, Sweep) else x, rule.for_network(network))
+    first_cell = first_values(rule.for_network(network))
     with jax.enable_x64(False), compiling_user_code():
         values = [schedule.values(EPOCHS) for schedule in rule.functions]
         values.append(jax.jit(lambda rule: _changes(rule, network))(first_cell))

@@ -1,20 +1,19 @@
 """Costs on the size of the weights. Biases are exempt."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 from jaxtyping import Array
 
 from jbp.network.backprop import Params
-from jbp.settings import Number, checked
+from jbp.settings import Number, Traced, checked
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Elimination:
-    strength: Any
-    scale: Any
+    strength: Traced
+    scale: Traced
 
 
 def weight_elimination(strength: Number, scale: Number = 1.0) -> Elimination:
@@ -36,8 +35,11 @@ def penalised(
             continue
         if isinstance(decay, Elimination):
             u = (w / decay.scale) ** 2
-            cost, slope = decay.strength * u / (1 + u), 2 * decay.strength * w / (decay.scale * (1 + u)) ** 2
+            cost = decay.strength * u / (1 + u)
+            slope = 2 * decay.strength * w / (decay.scale * (1 + u)) ** 2
         else:
-            cost, slope = decay * w**2 / 2, decay * w
-        value, gradient[name] = value + cost.sum(), gradient[name] + slope
+            cost = decay * w**2 / 2
+            slope = decay * w
+        value = value + cost.sum()
+        gradient[name] = gradient[name] + slope
     return value, gradient

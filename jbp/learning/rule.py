@@ -1,7 +1,7 @@
 """A learning rule is a signal, plus an optax transformation from gradients to weight changes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypedDict
 
@@ -16,9 +16,11 @@ from jbp.learning.penalties import Elimination
 from jbp.learning.schedules import Scheduled, Timed, timed
 from jbp.learning.signals import Signal
 from jbp.network.graph import Network
+from jbp.parts import frozen_copy, is_users
 from jbp.settings import Schedule, check_name, checked_array
 
 Rate = Timed | Mapping[str, Timed | ArrayLike]
+SHARED = ("decay", "clip", "reduction")  # the options that are plain values
 
 
 class Options(TypedDict, total=False):
@@ -27,6 +29,7 @@ class Options(TypedDict, total=False):
     decay: Timed | Elimination | None  # λ adds λ w to the gradient of every weight but the biases
     clip: Timed | None  # shortens a subject's whole gradient to this Euclidean norm, if it is longer
     reduction: Literal["mean", "sum"]  # of the gradient over a batch's patterns
+    signal: Signal  # what to learn from, in place of the rule's own
 
 
 @jax.tree_util.register_static
@@ -42,8 +45,8 @@ class Fixed:
 
 @partial(
     jax.tree_util.register_dataclass,
-    data_fields=["settings", "decay", "clip"],
-    meta_fields=["name", "build", "reduction", "signal", "in_batch_mode"],
+    data_fields=["settings", "decay", "clip", "signal"],
+    meta_fields=["name", "build", "reduction", "in_batch_mode"],
 )
 @dataclass(frozen=True, repr=False, eq=False)
 class Rule:
@@ -55,18 +58,16 @@ class Rule:
     decay: Any = None
     clip: Any = None
     reduction: str = "mean"
-    signal: Signal = Signal()  # noqa: RUF009 (it is frozen)
+    signal: Signal = field(default_factory=Signal)
     in_batch_mode: bool = False  # whether it compares one update's gradient with the next
 
     def at(self, epoch: Array | int) -> "Rule":
         """The rule as it stands after this many epochs, with plain values in place of schedules."""
 
         def value(setting: Any) -> Any:
-            if isinstance(setting, Fixed):
-                return setting.value
             return setting(epoch) if isinstance(setting, Schedule | Scheduled) else setting
 
-        return jax.tree.map(value, self, is_leaf=lambda node: isinstance(node, Schedule | Fixed | Scheduled))
+        return jax.tree.map(value, self, is_leaf=lambda node: isinstance(node, Schedule | Scheduled))
 
     @property
     def functions(self) -> list[Scheduled]:
@@ -77,7 +78,8 @@ class Rule:
     def transformation(self) -> optax.GradientTransformationExtraArgs:
         """For a rule whose schedules have been resolved by `at`."""
         clip = optax.identity() if self.clip is None else optax.clip_by_global_norm(self.clip)
-        return optax.chain(clip, self.build(**self.settings))
+        settings = {name: x.value if isinstance(x, Fixed) else x for name, x in self.settings.items()}
+        return optax.chain(clip, self.build(**settings))
 
     def for_network(self, network: Network) -> "Rule":
         """The rule checked against the network, with any rates by projection completed."""
@@ -88,19 +90,28 @@ class Rule:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """What the function called `name` takes to make this rule."""
-        return {name: getattr(self, name) for name in Options.__annotations__} | self.settings
+        """What the function called `name` takes to make this rule, with its own signal."""
+        return self.settings | {name: getattr(self, name) for name in SHARED if name not in self.settings}
 
     def __repr__(self) -> str:
-        shown = {name: self.arguments[name] for name in [*self.settings, *Options.__annotations__]}
-        listed = [f"{name}={x!r}" for name, x in shown.items() if x is not None and repr(x) != "'mean'"]
+        listed = [f"{name}={x!r}" for name, x in self.arguments.items() if repr(x) not in ("None", "'mean'")]
+        if is_users(self.signal):
+            listed.append(f"signal={type(self.signal).__name__}")
         return f"{self.name}({', '.join(listed)})"
 
 
 def make_rule(name: str, build: Any, settings: dict[str, Any], options: Options, **fixed: Any) -> Rule:
     for option in options:
         check_name(f"setting of {name} called", option, [*settings, *Options.__annotations__])
-    decay, clip, reduction = options.get("decay"), options.get("clip"), options.get("reduction", "mean")
+    decay = options.get("decay")
+    clip = options.get("clip")
+    reduction = options.get("reduction", "mean")
+    if "signal" in options:
+        if not isinstance(options["signal"], Signal):
+            raise InputError(
+                f"signal must be an instance of a subclass of jbp.Signal; got {options['signal']!r}."
+            )
+        fixed["signal"] = frozen_copy(options["signal"])
     check_name("reduction", reduction, ["mean", "sum"])
     decay = decay if decay is None or isinstance(decay, Elimination) else timed("decay", decay)
     clip = None if clip is None else timed("clip", clip, positive=True)
@@ -111,7 +122,10 @@ def checked_rate(rate: Any, check: Callable[[str, Any], Any] = timed) -> Any:
     """One rate, or one for each projection or connection."""
     if not isinstance(rate, Mapping):
         return check("rate", rate)
-    return {name: (checked_array if np.ndim(r) else check)(f"rate[{name}]", r) for name, r in rate.items()}
+    is_array = {name: np.ndim(r) and not isinstance(r, jax.core.Tracer) for name, r in rate.items()}
+    return {
+        name: (checked_array if is_array[name] else check)(f"rate[{name}]", r) for name, r in rate.items()
+    }
 
 
 def _rate_of_each(network: Network, given: dict[str, Any]) -> dict[str, Any]:
@@ -122,9 +136,17 @@ def _rate_of_each(network: Network, given: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"The rates for {name!r} are shaped {rate.shape}, not {network.shapes[name]}.")
     for layer in network.computing:
         incoming = [given.get(p.weights) for p in network.into(layer)]
-        alike = all(not isinstance(r, np.ndarray) and r is not None and r == incoming[0] for r in incoming)
-        if layer.bias and alike:
-            rates.setdefault(layer.bias_name, incoming[0])
+        if layer.bias and layer.bias_name not in rates and _are_one_number(incoming):
+            rates[layer.bias_name] = incoming[0]
     if missing := [name for name in network.shapes if name not in rates]:
         raise InputError(f"No rate is given for {', '.join(map(repr, missing))}.")
     return rates
+
+
+def _are_one_number(rates: list[Any]) -> bool:
+    first = rates[0]
+    if first is None or any(np.ndim(rate) for rate in rates):
+        return False
+    if any(isinstance(rate, jax.core.Tracer) for rate in rates):
+        return all(rate is first for rate in rates)
+    return all(rate == first for rate in rates)

@@ -1,9 +1,10 @@
-"""The learning rules. Each also takes `decay`, `clip` and `reduction`, which `delta` describes."""
+"""The learning rules. Each also takes `decay`, `clip`, `reduction` and `signal`, which `delta` describes."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any, Unpack
 
+import jax
 import numpy as np
 import optax
 
@@ -26,6 +27,7 @@ def delta(rate: Rate = 0.1, **options: Unpack[Options]) -> Rule:
         decay: λ adds λ w to the gradient of every weight but the biases. Or `jbp.weight_elimination`.
         clip: shortens a subject's whole gradient to this Euclidean norm, if it is longer.
         reduction: whether a batch's gradient is the "mean" over its patterns (Eq. 28) or their "sum".
+        signal: a `jbp.Signal` of your own, in place of backprop.
     """
     return make_rule("delta", updates.descent, {"rate": checked_rate(rate)}, options)
 
@@ -164,12 +166,22 @@ def optimiser(
     return make_rule(name, make, {key: _traced(key, value) for key, value in settings.items()}, options)
 
 
+def as_rule(rule: Rule | optax.GradientTransformation) -> Rule:
+    if not isinstance(rule, Rule | optax.GradientTransformation):
+        raise InputError(
+            f"rule must be made like jbp.momentum(0.1) or optax.adam(0.01); got a {type(rule).__name__}."
+        )
+    return rule if isinstance(rule, Rule) else optimiser(rule)
+
+
 def _with_momentum(rate: Rate, momentum: Timed) -> dict[str, Any]:
     return {"rate": checked_rate(rate), "momentum": timed("momentum", momentum, below=1)}
 
 
 def _traced(name: str, setting: Any) -> Any:
     """Floats are numbers to trace; whole numbers, flags and masks shape an optimiser's code."""
+    if isinstance(setting, jax.core.Tracer):
+        return setting
     is_rate = name == "learning_rate" and (isinstance(setting, int | float) or callable(setting))
     if is_rate or isinstance(setting, Sweep | Schedule) or is_schedule(setting):
         return timed(name, setting)

@@ -12,6 +12,7 @@ from jaxtyping import Array
 from numpy.typing import ArrayLike
 
 from jbp.errors import InputError
+from jbp.parts import fingerprint
 from jbp.settings import Number, Schedule, checked, outside
 
 Timed = Number | Schedule | Callable[[Array], ArrayLike]
@@ -26,6 +27,7 @@ class Scheduled:
     function: Callable[[Array], ArrayLike]
     name: str
     bounds: tuple[tuple[str, Any], ...]  # as `checked` takes them
+    code: str  # its `fingerprint`, so that it is compiled again if a variable that it reads has changed
 
     def __call__(self, epoch: ArrayLike) -> Array:
         # As a float, since 2 ** (epoch // 50) would overflow a whole number without a word.
@@ -53,7 +55,7 @@ def timed(name: str, setting: Any, **bounds: Any) -> Any:
     if not callable(setting):
         return checked(name, setting, **bounds)
     try:
-        jax.eval_shape(lambda epoch: np.ndim(setting(epoch)), jnp.zeros(()))
+        code = fingerprint(setting, jnp.zeros(()))
     except jax.errors.JAXTypeError:
         raise InputError(
             f"The schedule for {name} is compiled, so it needs jax.numpy in place of `if` or `math`: "
@@ -65,10 +67,10 @@ def timed(name: str, setting: Any, **bounds: Any) -> Any:
             "To look a value up, index with epoch.astype(int)."
         ) from cause
     checked(name, setting(jnp.zeros(())), **bounds)
-    return Scheduled(setting, name, tuple(bounds.items()))
+    return Scheduled(setting, name, tuple(bounds.items()), code)
 
 
-def is_schedule(setting: Any) -> bool:
+def is_schedule(setting: object) -> bool:
     """Whether it is a function from a number to a number, unlike optax's masks and data types."""
     if not callable(setting) or isinstance(setting, type):
         return False

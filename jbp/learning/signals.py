@@ -12,26 +12,33 @@ from jbp.network.damage import Damage
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer
 from jbp.network.units import Linear, Threshold
+from jbp.parts import Part
 
 
-@dataclass(frozen=True)
-class Signal:
-    """Backprop. The other signals each replace some of its three stages."""
+class Signal(Part):
+    """What a rule learns from. This one is backprop; subclass it to replace any of its three stages.
 
-    supervised = True
+    Give it to a rule as in `jbp.delta(0.1, signal=MySignal())`. Arrays may have leading axes of patterns.
+    """
+
+    supervised = True  # whether it needs targets
 
     def error(self, network: Network, params: Params, trace: Trace, targets: ByLayer) -> Array:
+        """Each pattern's error, for the history and the stopping criteria."""
         return error(network, trace, targets)
 
     def delta(
         self, network: Network, params: Params, trace: Trace, targets: ByLayer, damage: Damage
     ) -> ByLayer:
+        """δ for every hidden and output layer: the way that each unit's field should move."""
         return local_gradients(network, params, trace, targets, damage)
 
     def gradients(self, network: Network, params: Params, trace: Trace, delta: ByLayer) -> Params:
+        """What each weight should move against, summed over the patterns: -δ_j y_i."""
         return weight_gradients(network, trace, delta)
 
     def check(self, network: Network) -> None:
+        """Raise a ValueError if the signal cannot teach this network."""
         for layer in network.computing:
             if isinstance(layer.unit, Threshold):
                 raise InputError(
@@ -40,7 +47,6 @@ class Signal:
                 )
 
 
-@dataclass(frozen=True)
 class PerceptronSignal(Signal):
     """Teacher minus output at the output layers, and nothing elsewhere."""
 
@@ -84,10 +90,14 @@ class HebbianSignal(Signal):
         return {p.name: weight_gradients(network, trace, delta)[p.name] + forgetting}
 
     def check(self, network: Network) -> None:
-        p, output = network.projections[0], network.outputs[0]
+        p = network.projections[0]
+        output = network.outputs[0]
         plain = type(p.connection) is Dense and isinstance(output.unit, Linear) and not network.recurrent
         if list(network.shapes) != [p.name] or len(network.projections) > 1 or not plain:
             raise InputError(
                 "A Hebbian rule needs one layer of linear units with no bias: "
                 'jbp.mlp([inputs, components], output="linear", bias=False).'
             )
+
+
+SIGNALS = (Signal, PerceptronSignal, HebbianSignal)

@@ -1,59 +1,118 @@
 """When a subject has finished learning. Each subject is judged on its own, at the end of every epoch."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import optax
+from jaxtyping import Array, PyTree
 
-from jbp.settings import Number, checked
+from jbp.learning.probe import Probe
+from jbp.parts import Part, attributes_of
+from jbp.settings import Number, Traced, checked
 
 
 class Progress(NamedTuple):
-    """What a criterion may ask. The functions cost a pass over the patterns, paid only if called."""
+    """What a stopping criterion is told at the end of an epoch.
 
+    Args:
+        epoch: the epochs completed in this phase, from 1.
+        error: this epoch's mean error, as in `run.history`.
+        previous_error: that of the epoch before, or 0 after the first.
+        epochs_since_best: since the lowest validation error, if the run has early stopping.
+        training: a `Probe` of the training patterns, with the weights as they now are.
+        validation: one of the validation patterns, or None.
+    """
+
+    epoch: Array
     error: Array
     previous_error: Array
     epochs_since_best: Array
-    gradient_norm: Callable[[], Array]
-    largest_miss: Callable[[], Array]
+    training: Probe
+    validation: Probe | None
 
 
-TESTS: dict[str, Callable[[Progress, Array], Array]] = {
-    "error_below": lambda now, error: now.error < error,
-    "error_change_below": lambda now, share: (
-        jnp.abs(now.error - now.previous_error) <= share * now.previous_error
-    ),
-    "gradient_below": lambda now, norm: now.gradient_norm() < norm,
-    "within_tolerance": lambda now, tolerance: now.largest_miss() <= tolerance,
-    "early_stopping": lambda now, patience: now.epochs_since_best >= patience,
-}
+class Criterion(Part, ABC):
+    """When to stop. Subclass it with `update`, and with `init` if it has something to remember.
+
+    Like a unit, a criterion is a pytree whose floats can be swept.
+    """
+
+    presents_patterns: ClassVar[bool] = True  # whether it uses `progress.training`, which costs a pass
+
+    def init(self) -> PyTree:
+        """A subject's memory as a phase begins: any numbers or arrays."""
+        return ()
+
+    @abstractmethod
+    def update(self, memory: PyTree, progress: Progress) -> tuple[PyTree, Array]:
+        """The new memory, and whether the subject has converged."""
+
+    def __repr__(self) -> str:
+        settings = [f"{name}={value}" for name, value in attributes_of(self).items() if name[0] != "_"]
+        return f"{type(self).__name__}({', '.join(settings)})"
 
 
-@partial(jax.tree_util.register_dataclass, data_fields=["level"], meta_fields=["name"])
 @dataclass(frozen=True, repr=False)
-class Criterion:
-    name: str
-    level: Any
+class LevelCriterion(Criterion):
+    """One of jbp's own, each of which holds a measure to a level."""
 
-    def met(self, now: Progress) -> Array:
-        return TESTS[self.name](now, self.level)
+    name: ClassVar[str]  # of the function that makes it
+    level: Traced
 
-    @property
-    def passes(self) -> bool:
-        """Whether it takes a pass of its own over all the training patterns."""
-        return self.name in ("gradient_below", "within_tolerance")
+    def update(self, memory: PyTree, progress: Progress) -> tuple[PyTree, Array]:
+        return memory, self.is_met(progress)
+
+    @abstractmethod
+    def is_met(self, progress: Progress) -> Array: ...
 
     def __repr__(self) -> str:
         return f"{self.name}({self.level})"
 
 
+class ErrorBelow(LevelCriterion):
+    name = "error_below"
+    presents_patterns = False
+
+    def is_met(self, progress: Progress) -> Array:
+        return progress.error < self.level
+
+
+class ErrorChangeBelow(LevelCriterion):
+    name = "error_change_below"
+    presents_patterns = False
+
+    def is_met(self, progress: Progress) -> Array:
+        change = jnp.abs(progress.error - progress.previous_error)
+        return (progress.epoch > 1) & (change <= self.level * progress.previous_error)
+
+
+class GradientBelow(LevelCriterion):
+    name = "gradient_below"
+
+    def is_met(self, progress: Progress) -> Array:
+        return optax.tree.norm(progress.training.gradient) < self.level
+
+
+class WithinTolerance(LevelCriterion):
+    name = "within_tolerance"
+
+    def is_met(self, progress: Progress) -> Array:
+        return progress.training.largest_miss <= self.level
+
+
+class EarlyStopping(LevelCriterion):
+    name = "early_stopping"
+    presents_patterns = False
+
+    def is_met(self, progress: Progress) -> Array:
+        return progress.epochs_since_best >= self.level
+
+
 def error_below(error: Number) -> Criterion:
     """Stop after the first epoch whose mean error, as in `run.history["error"]`, is below `error`."""
-    return Criterion("error_below", checked("error_below", error, positive=True))
+    return ErrorBelow(checked("error_below", error, positive=True))
 
 
 def error_change_below(share: Number = 0.001) -> Criterion:
@@ -61,7 +120,7 @@ def error_change_below(share: Number = 0.001) -> Criterion:
 
     The textbook suggests 0.001 to 0.01, and warns that this may stop too soon: a plateau meets it too.
     """
-    return Criterion("error_change_below", checked("error_change_below", share, below=1))
+    return ErrorChangeBelow(checked("error_change_below", share, below=1))
 
 
 def gradient_below(norm: Number) -> Criterion:
@@ -69,7 +128,7 @@ def gradient_below(norm: Number) -> Criterion:
 
     Each pattern counts by its weight and its frequency, as it does in training.
     """
-    return Criterion("gradient_below", checked("gradient_below", norm, positive=True))
+    return GradientBelow(checked("gradient_below", norm, positive=True))
 
 
 def within_tolerance(tolerance: Number = 0.4) -> Criterion:
@@ -77,7 +136,7 @@ def within_tolerance(tolerance: Number = 0.4) -> Criterion:
 
     A pattern whose weight or frequency is 0 is never learned from, and does not count.
     """
-    return Criterion("within_tolerance", checked("within_tolerance", tolerance))
+    return WithinTolerance(checked("within_tolerance", tolerance))
 
 
 def early_stopping(patience: Number = 20) -> Criterion:
@@ -85,8 +144,14 @@ def early_stopping(patience: Number = 20) -> Criterion:
 
     The run keeps the weights from that best epoch, whatever ended the subject's training.
     """
-    return Criterion("early_stopping", checked("patience", patience, positive=True))
+    return EarlyStopping(checked("patience", patience, positive=True))
+
+
+CRITERIA = {
+    make.__name__: make
+    for make in (error_below, error_change_below, gradient_below, within_tolerance, early_stopping)
+}
 
 
 def keeps_best(criteria: tuple[Criterion, ...]) -> bool:
-    return any(criterion.name == "early_stopping" for criterion in criteria)
+    return any(isinstance(criterion, EarlyStopping) for criterion in criteria)

@@ -1,6 +1,6 @@
 """The optax transformations behind the rules: from a gradient g to a weight change Δw."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -59,7 +59,9 @@ def delta_bar_delta(
         agreement = jnp.sign(g) * jnp.sign(mean)
         return jnp.where(agreement > 0, rate + growth, jnp.where(agreement < 0, (1 - shrink) * rate, rate))
 
-    def update(g: Params, state: tuple[Params, Params], _: Any = None) -> tuple[Params, Any]:
+    def update(
+        g: Params, state: tuple[Params, Params], _: Params | None = None
+    ) -> tuple[Params, optax.OptState]:
         rates, means = state
         rates = jax.tree.map(adapted, rates, g, means)
         means = jax.tree.map(lambda g, mean: (1 - memory) * g + memory * mean, g, means)
@@ -71,12 +73,13 @@ def delta_bar_delta(
 def quickprop(rate: Array | Params, growth: Array) -> GradientTransformation:
     def change(rate: Array, g: Array, last_g: Array, last: Array) -> Array:
         # Slopes along the last change: positive while that way is still downhill.
-        slope, last_slope = -jnp.sign(last) * g, -jnp.sign(last) * last_g
+        slope = -jnp.sign(last) * g
+        last_slope = -jnp.sign(last) * last_g
         barely_flatter = slope >= growth / (1 + growth) * last_slope
         to_bottom = jnp.clip(slope / jnp.where(slope == last_slope, 1, last_slope - slope), -growth, growth)
         return jnp.where(barely_flatter, growth, to_bottom) * last - jnp.where(slope >= 0, rate * g, 0)
 
-    def update(g: Params, state: Parabola, _: Any = None) -> tuple[Params, Parabola]:
+    def update(g: Params, state: Parabola, _: Params | None = None) -> tuple[Params, Parabola]:
         changes = jax.tree.map(change, _each(rate, g), g, *state)
         return changes, Parabola(g, changes)
 
@@ -88,7 +91,7 @@ def rprop(
 ) -> GradientTransformation:
     steps = optax.scale_by_rprop(step, shrink, growth, smallest, largest)
 
-    def update(g: Params, state: Any, _: Any = None) -> tuple[Params, Any]:
+    def update(g: Params, state: optax.OptState, _: Params | None = None) -> tuple[Params, optax.OptState]:
         # optax returns the step that it chose one update ago; the one for this gradient is in its state.
         state = steps.update(g, state)[1]
         return optax.tree.scale(-1, state.prev_updates), state
@@ -97,7 +100,9 @@ def rprop(
 
 
 def conjugate_gradient() -> GradientTransformation:
-    def update(g: Params, state: tuple[Params, Params], _: Any = None) -> tuple[Params, Any]:
+    def update(
+        g: Params, state: tuple[Params, Params], _: Params | None = None
+    ) -> tuple[Params, optax.OptState]:
         last_g, last = state
         size = optax.tree.vdot(last_g, last_g)
         beta = jnp.where(size > 0, optax.tree.vdot(g, optax.tree.sub(g, last_g)) / size, 0)

@@ -1,6 +1,9 @@
-from .expertise_study import expertise as expertise
-from .expression_study import expressions as expressions
-from .holon_study import holons as holons
-from .humans import read_confusions as read_confusions
-from .humans import read_discrimination as read_discrimination
-from .megamix_study import megamix as megamix
+from .catalogue import claims_of as claims_of
+from .components import fit_components as fit_components
+from .components import fit_holons as fit_holons
+from .expertise_study.study import expertise as expertise
+from .expression_study.study import expressions as expressions
+from .face_model.humans import read_confusions as read_confusions
+from .face_model.humans import read_discrimination as read_discrimination
+from .holon_study.study import holons as holons
+from .megamix_study.study import megamix as megamix

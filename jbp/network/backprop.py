@@ -55,19 +55,22 @@ def backprop(network: Network, params: Params, inputs: Given, targets: Given) ->
 
 def forward(network: Network, params: Params, inputs: Given, damage: Damage = UNHARMED) -> Trace:
     """The forward pass: the local field v_j (Eq. 4) and the output y_j (Eq. 5) of every unit."""
-    x, step = by_layer(network.inputs, inputs), partial(_layer_by_layer, network, params)
+    x = by_layer(network.inputs, inputs)
+    step = partial(_layer_by_layer, network, params)
     return through_time(network, step, x, damage) if network.recurrent else step(x, damage, {}, {})
 
 
 def _layer_by_layer(
     network: Network, params: Params, x: ByLayer, damage: Damage, earlier_v: ByLayer, context: ByLayer
 ) -> Trace:
-    v, y, sent = ByLayer(), dict(x), {i: damage.sent(i, x[i]) for i in x}
+    v = ByLayer()
+    y = dict(x)
+    sent = {i: damage.sent(i, x[i]) for i in x}
     trace = Trace(v, y, sent, context)
     for layer in network.computing:
         j = layer.name
         v[j] = _local_field(network, params, trace, layer)
-        if layer.dt < 1:
+        if layer.time_averaged:
             v[j] = earlier_v[j] + layer.dt * (v[j] - earlier_v[j])
         y[j] = layer.unit(v[j])  # y_j = φ(v_j) (Eq. 5)
         sent[j] = damage.sent(j, y[j])
@@ -84,7 +87,9 @@ def _local_field(network: Network, params: Params, trace: Trace, layer: Layer) -
 
 def error(network: Network, trace: Trace, targets: Given) -> Float[Array, "..."]:
     """The error energy E(n) of each pattern or time step, summed over all output units (Eq. 2)."""
-    v, y, d = trace.fields, trace.outputs, _desired(network, trace, targets)
+    v = trace.fields
+    y = trace.outputs
+    d = _desired(network, trace, targets)
     energy = jnp.zeros(())
     for j, loss in network.losses.items():
         energy += loss.energy(network[j].unit, v[j], y[j], d[j]).sum(axis=-1)
@@ -98,7 +103,8 @@ def local_gradients(
     network: Network, params: Params, trace: Trace, targets: Given, damage: Damage = UNHARMED
 ) -> ByLayer:
     """The backward pass: δ_j = -∂E/∂v_j for every hidden and output layer."""
-    own, step = _output_deltas(network, trace, targets), partial(_hidden_deltas, network, params, damage)
+    own = _output_deltas(network, trace, targets)
+    step = partial(_hidden_deltas, network, params, damage)
     if network.recurrent and network.truncate != 1:
         return back_through_time(step, own, trace.fields, trace.outputs, network.truncate)
     return step(own, trace.fields, trace.outputs, {})
@@ -106,7 +112,9 @@ def local_gradients(
 
 def _output_deltas(network: Network, trace: Trace, targets: Given) -> ByLayer:
     """Case 1, an output unit: δ_j = e_j φ'(v_j) (Eq. 14). A hidden unit has no error of its own."""
-    v, y, d = trace.fields, trace.outputs, _desired(network, trace, targets)
+    v = trace.fields
+    y = trace.outputs
+    d = _desired(network, trace, targets)
     delta = {j: jnp.zeros_like(v[j]) for j in v}
     for j, loss in network.losses.items():
         delta[j] = loss.local_gradient(network[j].unit, v[j], y[j], d[j])
@@ -122,7 +130,7 @@ def _hidden_deltas(
         j = layer.name
         if (blame := _blame(network, params, layer, delta, later)) is not None:
             delta[j] += layer.unit.backward(v[j], y[j], damage.spared(j, blame))
-        if layer.dt < 1 and later:
+        if layer.time_averaged and later:
             delta[j] += (1 - layer.dt) * later[j]
     return delta
 

@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from jbp.errors import InputError
 from jbp.network.units import Activity
-from jbp.settings import check_count, unmasked
+from jbp.settings import check_count, set_fields, unmasked
 
 Shape = tuple[int, ...]
 
@@ -28,6 +28,12 @@ einsum = partial(jnp.einsum, precision="highest")
 
 @dataclass(frozen=True)
 class Connection(ABC):
+    """How a projection joins two layers. Subclass it with `shape`, `forward`, `backward` and `correlate`.
+
+    `self.source` and `self.target` are the two layers' shapes. Activity may have leading axes of patterns.
+    Put it in a network, and try `jbp.check_gradients` on that.
+    """
+
     # The shapes of the two layers, which the network fills in.
     source: Shape = field(default=(), kw_only=True, repr=False)
     target: Shape = field(default=(), kw_only=True, repr=False)
@@ -59,17 +65,24 @@ class Connection(ABC):
         return self.fan_in * math.prod(self.target)
 
     @property
+    def gathered(self) -> float:
+        """The values that its two passes pick out by index."""
+        return 0
+
+    @property
     def exists(self) -> np.ndarray:
         """Which of the weights belong to a connection."""
         return np.ones(self.shape, bool)
 
     def start(self, drawn: np.ndarray) -> np.ndarray:
-        """The initial weights, given random ones."""
+        """The initial weights, given random ones as an array of NumPy's or of JAX's."""
         return drawn
 
     def dims(self, source: str, target: str) -> list[str]:
         """Names for the weights' axes."""
-        return [f"to_{target}", f"from_{source}"]
+        if self.shape == (math.prod(self.target), math.prod(self.source)):
+            return [f"to_{target}", f"from_{source}"]
+        return [f"{source}_{target}_axis{n}" for n in range(len(self.shape))]
 
     def between(self, source: Shape, target: Shape) -> Self:
         """A copy for layers of these shapes, with all of a subclass's attributes but none that it cached."""
@@ -77,7 +90,7 @@ class Connection(ABC):
         for name in vars(self):
             if isinstance(getattr(type(self), name, None), cached_property):
                 del vars(placed)[name]
-        vars(placed).update(source=source, target=target)
+        set_fields(placed, source=source, target=target)
         return placed
 
 
@@ -117,7 +130,7 @@ class Transposed(Dense):
         return super().correlate(y, delta)
 
     def dims(self, source: str, target: str) -> list[str]:
-        return super().dims(source, target)[::-1]
+        return [f"from_{source}", f"to_{target}"]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -130,7 +143,7 @@ class Masked(Dense):
         mask = np.asarray(unmasked(mask))
         if mask.ndim != 2 or not np.isin(mask, (0, 1)).all() or not mask.any():
             raise InputError("A mask is a table of 0s and some 1s, with a row for each receiving unit.")
-        vars(self).update(rows=tuple(map(bytes, mask.astype(np.uint8))))
+        set_fields(self, rows=tuple(map(bytes, mask.astype(np.uint8))))
 
     @cached_property
     def exists(self) -> np.ndarray:
@@ -177,7 +190,7 @@ class Convolution(Connection):
 
     def __post_init__(self) -> None:
         for name, least in (("kernel", 1), ("stride", 1), ("padding", 0)):
-            vars(self)[name] = _counts(name, getattr(self, name), least)
+            set_fields(self, **{name: _counts(name, getattr(self, name), least)})
 
     @property
     def shape(self) -> Shape:
@@ -186,6 +199,10 @@ class Convolution(Connection):
     @property
     def fan_in(self) -> float:
         return math.prod(self.shape[1:])
+
+    @property
+    def gathered(self) -> float:
+        return 2 * self.products / self.target[0]
 
     def forward(self, w: Array, y: Activity) -> Activity:
         v = einsum("mk,...kp->...mp", w.reshape(len(w), -1), _gathered(y, self._fields))
@@ -273,7 +290,7 @@ class Subsampling(Connection):
         return einsum("...mp->m", _by_map(delta, self.source[0]) * self._means(y))
 
     def start(self, drawn: np.ndarray) -> np.ndarray:
-        return np.ones_like(drawn)
+        return 0 * drawn + 1
 
     def dims(self, source: str, target: str) -> list[str]:
         return [f"{target}_map"]
@@ -294,6 +311,9 @@ class Subsampling(Connection):
         return sums.reshape(*y.shape[:-1], self.target[0], -1) / self.fan_in
 
 
+CONNECTIONS = (Dense, Transposed, Masked, Convolution, Subsampling)
+
+
 def _by_map(activity: Activity, maps: int) -> Array:
     return activity.reshape(*activity.shape[:-1], maps, -1)
 
@@ -304,7 +324,7 @@ def _gathered(activity: Activity, index: np.ndarray) -> Array:
     return values if index.min() >= 0 else jnp.where(index >= 0, values, 0)
 
 
-def _counts(name: str, given: Any, least: int) -> int | Shape:
+def _counts(name: str, given: object, least: int) -> int | Shape:
     if isinstance(given, list | tuple):
         return tuple(check_count(name, n, least=least) for n in given)
     return check_count(name, given, least=least)

@@ -9,7 +9,9 @@ from jbp.network.backprop import backprop
 from jbp.network.graph import Network, mlp
 from jbp.network.layers import Layer
 from jbp.network.losses import Loss
-from jbp.network.units import Softmax, Unit, compiling_user_code
+from jbp.network.units import Softmax, Unit
+from jbp.parts import compiling_user_code
+from jbp.settings import first_values
 
 PATTERNS = (8, 4)  # a recurrent network takes them as 8 sequences of 4 steps
 
@@ -24,7 +26,7 @@ def check_gradients(part: Unit | Loss | Network, *, tolerance: float = 1e-10, se
     >>> check_gradients(Tanh(1.7159, 2 / 3)) < 1e-12
     True
     """
-    network = _network_around(part)
+    network = first_values(_network_around(part))
     rng = np.random.default_rng(seed)
     inputs = {layer.name: rng.normal(size=(*PATTERNS, layer.size)) for layer in network.inputs}
     targets = {layer.name: _random_targets(layer, rng) for layer in network.outputs}
@@ -54,5 +56,5 @@ def _network_around(part: Unit | Loss | Network) -> Network:
 def _random_targets(layer: Layer, rng: np.random.Generator) -> np.ndarray:
     if isinstance(layer.unit, Softmax):
         return rng.dirichlet(np.ones(layer.size), PATTERNS)
-    low, high = np.clip(layer.unit.range, -2, 2)
+    low, high = np.clip(layer.range, -2, 2)
     return rng.uniform(low, high, (*PATTERNS, layer.size))

@@ -3,24 +3,30 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
+
+import jax
 
 from jbp.errors import InputError
 from jbp.network.connections import Shape
 from jbp.network.layers import InitRange, Layer, Projection, Size, checked_range
-from jbp.network.losses import Loss, SquaredError
+from jbp.network.losses import Loss, as_loss
 from jbp.network.units import Softmax, Unit
-from jbp.settings import Number, Sweep, check_count, check_name
+from jbp.parts import numbers_of
+from jbp.settings import Number, Sweep, check_count, check_name, first_values, set_fields
 
 
+@jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True, init=False)
 class Network:
     """Layers and the projections between them, given as `Projection`s or as (source, target) pairs.
+
+    It is a pytree, whose leaves are the numbers of its units and losses and any `dt`. It holds no weights.
 
     Args:
         init_range: r, for initial weights from U(-r, r). With "fan-in", a unit that has m incoming
@@ -46,12 +52,13 @@ class Network:
         links = tuple(map(_as_projection, projections))
         _check_graph(layers, links)
         feeding = {p.source for p in links if p.source != p.target}
-        vars(self).update(
+        set_fields(
+            self,
             layers=tuple(layer if layer.name in feeding else _as_output(layer) for layer in layers),
             init_range=checked_range(init_range),
             truncate=None if truncate is None else check_count("truncate", truncate),
         )
-        vars(self).update(projections=tuple(map(self._placed, links)))
+        set_fields(self, projections=tuple(map(self._placed, links)))
         self._check_whole()
 
     def __getitem__(self, name: str) -> Layer:
@@ -90,7 +97,7 @@ class Network:
 
     @property
     def recurrent(self) -> bool:
-        return any(p.delay for p in self.projections) or any(layer.dt < 1 for layer in self.computing)
+        return any(p.delay for p in self.projections) or any(layer.time_averaged for layer in self.computing)
 
     @property
     def owners(self) -> dict[str, Projection]:
@@ -134,9 +141,19 @@ class Network:
 
     @cached_property
     def structure(self) -> "Network":
-        """The network less the numbers that only set its start: all that compiled code depends on."""
+        """The network without its initialisation settings, which compiled code does not depend on."""
         bare = [replace(p, init_range=None, density=None) for p in self.projections]
         return Network(self.layers, bare, truncate=self.truncate)
+
+    def weights_named(self, names: Collection[str]) -> frozenset[str]:
+        """The arrays of weights among `names`, where a layer's name stands for all the weights into it."""
+        layers = {layer.name: layer for layer in self.computing}
+        found = set(names)
+        for name in names:
+            check_name("layer or array of weights to freeze called", name, [*layers, *self.shapes])
+            if name in layers:
+                found |= {layers[name].bias_name, *(p.weights for p in self.into(layers[name]))}
+        return frozenset(found.intersection(self.shapes))
 
     def described(self) -> str:
         """Each layer's name, size and kind of unit, on one line."""
@@ -161,6 +178,21 @@ class Network:
         layers = [grown if other is old else other for other in self.layers]
         return Network(layers, self.projections, init_range=self.init_range, truncate=self.truncate)
 
+    def tree_flatten(self) -> tuple[list[Layer], tuple[Any, ...]]:
+        fed = {p.target for p in self.projections}
+        inputs = tuple(None if layer.name in fed else layer for layer in self.layers)
+        others = [layer for layer in self.layers if layer.name in fed]
+        return others, (inputs, self.projections, self.init_range, self.truncate)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Any, ...], others: Iterable[Layer]) -> Self:
+        inputs, projections, init_range, truncate = static
+        remaining = iter(others)
+        layers = tuple(layer or next(remaining) for layer in inputs)
+        network = cls.__new__(cls)
+        set_fields(network, layers=layers, projections=projections, init_range=init_range, truncate=truncate)
+        return network
+
     def _placed(self, p: Projection) -> Projection:
         try:
             return replace(p, connection=p.connection.between(self[p.source].shape, self[p.target].shape))
@@ -177,6 +209,8 @@ class Network:
                 raise InputError(
                     f"The size of {layer.name!r} cannot be swept: it is an input, output or softmax."
                 )
+        for layer in self.outputs:
+            _check_one_range(layer)
         for p in self.projections:
             check_name("untied projection", p.weights, self.owners)
             if p.connection.shape != self.shapes[p.weights]:
@@ -233,7 +267,7 @@ def layer_names(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{n + 1}" for n in range(count)]
 
 
-def _as_projection(given: Any) -> Projection:
+def _as_projection(given: object) -> Projection:
     if not isinstance(given, Projection | tuple | list):
         raise InputError(f'A projection is a pair of layers, such as ("input", "hidden"); got {given!r}.')
     return given if isinstance(given, Projection) else Projection(*given)
@@ -241,8 +275,20 @@ def _as_projection(given: Any) -> Projection:
 
 def _as_output(layer: Layer) -> Layer:
     output = copy.copy(layer)
-    vars(output).update(loss=layer.loss or SquaredError())
+    set_fields(output, loss=layer.loss or as_loss("squared-error", layer.unit))
     return output
+
+
+def _check_one_range(layer: Layer) -> None:
+    """Targets and answers are set against an output layer's range, so a sweep must leave it alone."""
+    for name, setting in numbers_of(layer.unit).items():
+        for value in setting.values if isinstance(setting, Sweep) else ():
+            unit = first_values(layer.unit)
+            set_fields(unit, **{name: value})
+            if unit.range != layer.range:
+                raise InputError(
+                    f"{name} sets the range of the output layer {layer.name!r}, so it cannot be swept."
+                )
 
 
 def _check_graph(layers: tuple[Layer, ...], projections: tuple[Projection, ...]) -> None:
@@ -252,7 +298,8 @@ def _check_graph(layers: tuple[Layer, ...], projections: tuple[Projection, ...])
         for name, count in Counter(part.name for part in parts).items():
             if count > 1:
                 raise InputError(f"The {kind} {name!r} is given {count} times.")
-    sources, targets = {p.source for p in projections}, {p.target for p in projections}
+    sources = {p.source for p in projections}
+    targets = {p.target for p in projections}
     for name in sources | targets:
         check_name("layer", name, [layer.name for layer in layers])
     for layer in layers:

@@ -1,12 +1,14 @@
 """Layers of units, and the projections that join them."""
 
-import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -14,8 +16,21 @@ from jaxtyping import Array
 from jbp.errors import InputError
 from jbp.network.connections import Connection, Dense, Shape
 from jbp.network.losses import Loss, as_loss
-from jbp.network.units import Activity, Softmax, Unit, as_unit
-from jbp.settings import Number, Sweep, check_count, check_label, check_name, checked, unmasked
+from jbp.network.units import Activity, Logistic, Softmax, Unit, as_unit
+from jbp.parts import frozen_copy, is_users, tried_out
+from jbp.settings import (
+    Number,
+    Sweep,
+    Traced,
+    check_count,
+    check_label,
+    check_name,
+    checked,
+    first_values,
+    has_sweep,
+    set_fields,
+    unmasked,
+)
 
 ByLayer = dict[str, Activity]
 InitRange = Number | Literal["fan-in"]
@@ -23,8 +38,8 @@ Size = int | Sweep | Sequence[int] | Sequence[str]
 RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error")  # they share a namespace with layers
 
 
-class _Compiled:
-    """Equal parts of a network share compiled code. Nothing can show that two of a user's own act alike."""
+class _ComparedByValue:
+    """Equal layers and projections share compiled code. A user's own part is equal only to itself."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self._key() == other._key()
@@ -32,12 +47,16 @@ class _Compiled:
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def _key(self) -> tuple[Any, ...]:
-        return tuple(id(part) if _is_users(part) else part for part in vars(self).values())
+    def _key(self) -> tuple[object, ...]:
+        return tuple(
+            id(value) if isinstance(value, Unit | Loss | Connection) and is_users(value) else value
+            for _, value in sorted(vars(self).items())
+        )
 
 
+@jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True, init=False, eq=False)
-class Layer(_Compiled):
+class Layer(_ComparedByValue):
     """A named group of units.
 
     A layer that no projection reaches is an input, and only its size matters. A layer that has a `loss` is an
@@ -58,7 +77,8 @@ class Layer(_Compiled):
     unit: Unit
     bias: bool
     loss: Loss | None
-    dt: float
+    dt: Traced
+    time_averaged: bool
 
     def __init__(
         self,
@@ -68,7 +88,7 @@ class Layer(_Compiled):
         *,
         bias: bool = True,
         loss: Loss | str | None = None,
-        dt: float = 1.0,
+        dt: Number = 1.0,
     ) -> None:
         check_label("A layer", name, RESERVED)
         if "->" in name:
@@ -83,16 +103,23 @@ class Layer(_Compiled):
             raise InputError(f"The units of layer {name!r} need different names.")
         if any(isinstance(n, Sweep) for n in sizes):
             raise InputError(f"Layer {name!r} is made of maps, so its size cannot be swept.")
-        shape = [len(sizes)] if named else sizes
-        vars(self).update(
+        shape: list[Any] = [len(sizes)] if named else sizes
+        shape = [check_count(f"The size of layer {name!r}", n) for n in shape]
+        unit = tried_out(as_unit(unit), partial(_try_unit, math.prod(shape)))
+        if loss is not None:
+            loss = tried_out(as_loss(loss, unit), partial(_try_loss, math.prod(shape)))
+        dt = checked("dt", dt, positive=True, most=1)
+        set_fields(
+            self,
             name=name,
-            shape=tuple(check_count(f"The size of layer {name!r}", n) for n in shape),
+            shape=tuple(shape),
             sweep=sweep,
             unit_names=tuple(map(str, sizes)) if named else None,
-            unit=_kept(as_unit(unit)),
+            unit=unit,
             bias=bool(bias),
-            loss=None if loss is None else _kept(as_loss(loss, as_unit(unit))),
-            dt=checked("dt", dt, positive=True, most=1, sweep=False),
+            loss=loss,
+            dt=dt,
+            time_averaged=not isinstance(dt, float) or dt < 1,
         )
         if isinstance(self.unit, Softmax) and self.size == 1:
             raise InputError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
@@ -100,6 +127,19 @@ class Layer(_Compiled):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """Its lowest and highest output. An output layer's is the same in every cell of a sweep."""
+        return first_values(self.unit).range
+
+    @property
+    def middle(self) -> float | None:
+        """The output above which a unit is on, or None if the units are unbounded."""
+        low, high = self.range
+        if any(isinstance(end, float) and math.isinf(end) for end in (low, high)):
+            return None
+        return (low + high) / 2
 
     @property
     def labels(self) -> np.ndarray:
@@ -120,13 +160,26 @@ class Layer(_Compiled):
         """δ summed over the patterns, and over the units that share each bias."""
         return delta.T.reshape(self.shape[0], -1).sum(axis=1)  # along one axis, which XLA does quickest
 
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        fields = dict(vars(self))
+        traced = ("unit", "loss", "dt") if self.time_averaged else ("unit", "loss")
+        children = tuple(fields.pop(name) for name in traced)
+        return children, (traced, tuple(sorted(fields.items())))
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Any, ...], children: Iterable[Any]) -> Self:
+        traced, fields = static
+        layer = cls.__new__(cls)
+        set_fields(layer, **dict(fields), **dict(zip(traced, children, strict=True)))
+        return layer
+
 
 @dataclass(frozen=True, eq=False)
-class Projection(_Compiled):
+class Projection(_ComparedByValue):
     """Connections from the layer `source` to the layer `target`.
 
     Args:
-        connection: `Dense`, `Masked`, `Convolution`, `Subsampling` or `Transposed`.
+        connection: `Dense`, `Masked`, `Convolution`, `Subsampling`, `Transposed` or your own `Connection`.
         delay: 1 carries the source's output from the previous time step, so it may close a loop.
         tied: the name of another projection, such as "input->hidden", whose weights this one uses.
         density: each subject has only this share of the connections, chosen at random.
@@ -145,14 +198,16 @@ class Projection(_Compiled):
     def __post_init__(self) -> None:
         if not isinstance(self.connection, Connection):
             raise InputError(f"A connection is made like jbp.Convolution(3); got {self.connection!r}.")
-        vars(self).update(connection=_kept(self.connection))
+        if has_sweep(vars(self.connection)):
+            raise InputError("A connection's attributes shape its weights, so they cannot be swept.")
+        set_fields(self, connection=frozen_copy(self.connection))
         check_count("delay", self.delay, least=0, most=1)
         if self.tied and (self.density, self.init_range) != (None, None):
             raise InputError(f"{self.name} is tied, so set density and init_range on {self.tied}.")
         if self.density is not None:
-            vars(self).update(density=checked("density", self.density, positive=True, most=1))
+            set_fields(self, density=checked("density", self.density, positive=True, most=1))
         if self.init_range is not None:
-            vars(self).update(init_range=checked_range(self.init_range))
+            set_fields(self, init_range=checked_range(self.init_range))
 
     @property
     def name(self) -> str:
@@ -169,21 +224,21 @@ class Projection(_Compiled):
         return self.connection.fan_in * (self.density if isinstance(self.density, float) else 1)
 
 
-def _is_users(part: object) -> bool:
-    return isinstance(part, Unit | Loss | Connection) and not type(part).__module__.startswith("jbp.")
+def _try_unit(size: int, unit: Unit) -> list[Any]:
+    v = jnp.zeros(size)
+    results = [unit(v), unit.range]
+    with suppress(NotImplementedError):  # a unit that is never trained needs no derivative
+        results.append(unit.backward(v, unit(v), v))
+    return results
 
 
-def _kept(part: Any) -> Any:
-    """A user's own part as it is now, so that compiled code cannot outlive a change to its attributes."""
-    if not _is_users(part):
-        return part
-    kept = copy.copy(part)
-    for name, value in vars(part).items():
-        if isinstance(value, Sweep):
-            raise InputError(f"{name} is compiled in, so it cannot be swept. Train once for each value.")
-        if isinstance(value, np.ndarray | list | dict):
-            vars(kept)[name] = value.copy()
-    return kept
+def _try_loss(size: int, loss: Loss) -> list[Activity]:
+    y = jnp.zeros(size)
+    results = []
+    with suppress(NotImplementedError):
+        results.append(loss.energy(Logistic(), y, y, y))
+        results.append(loss.local_gradient(Logistic(), y, y, y))
+    return results
 
 
 def checked_range(init_range: InitRange) -> InitRange:

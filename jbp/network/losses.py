@@ -8,13 +8,15 @@ from jaxtyping import Array, Bool
 
 from jbp.errors import InputError
 from jbp.network.units import Activity, Logistic, Softmax, Unit
-from jbp.settings import check_name, checked
+from jbp.parts import Part, compiled_in
+from jbp.settings import check_name, checked, set_fields
 
 
-class Loss:
+class Loss(Part):
     """An error measure. Subclass it with `error` and `derivative`, then try `jbp.check_gradients`.
 
     An output within `radius` of its target has no error; further off, the target moves `radius` towards it.
+    Like a unit, a loss is a pytree whose floats can be swept.
     """
 
     radius: float = 0.0
@@ -39,11 +41,12 @@ class Loss:
 
     def desired(self, y: Activity, targets: Activity) -> tuple[Activity, Bool[Array, "... unit"]]:
         """The desired response, free of NaN, and where it counts."""
-        if not self.radius:
-            counts = ~jnp.isnan(targets)
+        counts = ~jnp.isnan(targets)
+        if isinstance(self.radius, float) and not self.radius:  # known to be 0 before compiling
             return jnp.where(counts, targets, y), counts
-        counts = jnp.abs(y - targets) > self.radius
-        return jnp.where(counts, targets + jnp.where(y > targets, self.radius, -self.radius), y), counts
+        counts &= ~(jnp.abs(y - targets) < self.radius)
+        nearer = targets + jnp.where(y > targets, self.radius, -self.radius)
+        return jnp.where(counts, nearer, y), counts
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class SquaredError(Loss):
     radius: float = 0.0
 
     def __post_init__(self) -> None:
-        vars(self).update(radius=checked("radius", self.radius, sweep=False))
+        set_fields(self, radius=checked("radius", self.radius))
 
     def error(self, y: Activity, d: Activity) -> Activity:
         return 0.5 * (d - y) ** 2
@@ -69,7 +72,7 @@ class MarginError(Loss):
     margin: float = 0.2
 
     def __post_init__(self) -> None:
-        vars(self).update(margin=checked("margin", self.margin, sweep=False))
+        set_fields(self, margin=checked("margin", self.margin))
 
     def error(self, y: Activity, d: Activity) -> Activity:
         return 0.5 * self.derivative(y, d) ** 2
@@ -93,7 +96,7 @@ class CrossEntropy(Loss):
     radius: float = 0.0
 
     def __post_init__(self) -> None:
-        vars(self).update(radius=checked("radius", self.radius, sweep=False, below=0.5))
+        set_fields(self, radius=checked("radius", self.radius, below=0.5))
 
     def error(self, y: Activity, d: Activity) -> Activity:
         """For an output that has no field, such as a lesioned unit's 0. It is taken to be at least 1e-7."""
@@ -127,7 +130,7 @@ LOSSES: dict[str, type[Loss]] = {
 def as_loss(loss: Loss | str, unit: Unit) -> Loss:
     if not isinstance(loss, Loss):
         check_name("loss", loss, LOSSES)
-        loss = LOSSES[loss]()
+        loss = compiled_in(LOSSES[loss]())
     if isinstance(loss, CrossEntropy) and not isinstance(unit, Logistic | Softmax):
         raise InputError(f"Cross-entropy needs logistic or softmax output units, not {unit}.")
     return loss

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PyTree
 
 from jbp.errors import InputError
 from jbp.network.damage import Damage
@@ -24,7 +24,7 @@ def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, da
     zeros = {layer.name: jnp.zeros((*first.shape[:-2], layer.size)) for layer in network.layers}
     resting = zeros | {layer.name: layer.unit(zeros[layer.name]) for layer in network.computing}
     rest = (
-        {layer.name: zeros[layer.name] for layer in network.computing if layer.dt < 1},
+        {layer.name: zeros[layer.name] for layer in network.computing if layer.time_averaged},
         {p.source: damage.spared(p.source, resting[p.source]) for p in network.projections if p.delay},
     )
 
@@ -62,7 +62,9 @@ def back_through_time(
     return _scan(retreat, start, (own, v, y), reverse=True)
 
 
-def _scan(function: Callable[[Any, Any], Any], start: Any, sequences: Any, reverse: bool = False) -> Any:
+def _scan(
+    function: Callable[[Any, Any], Any], start: PyTree, sequences: PyTree, reverse: bool = False
+) -> PyTree:
     by_step = jax.tree.map(lambda x: jnp.moveaxis(x, -2, 0), sequences)
     _, results = jax.lax.scan(function, start, by_step, reverse=reverse)
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), results)

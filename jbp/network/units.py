@@ -2,8 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jax
@@ -11,13 +9,17 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jbp.errors import InputError
-from jbp.settings import check_name, checked
+from jbp.parts import Part, compiled_in
+from jbp.settings import check_name, checked, set_fields
 
 Activity = Float[Array, "... unit"]
 
 
-class Unit(ABC):
-    """A kind of neuron. Subclass it with `__call__` and `derivative`, then try `jbp.check_gradients`."""
+class Unit(Part, ABC):
+    """A kind of neuron. Subclass it with `__call__` and `derivative`, then try `jbp.check_gradients`.
+
+    It is a pytree: attributes that are floats can be swept, and other values of them compile nothing.
+    """
 
     @abstractmethod
     def __call__(self, v: Activity) -> Activity:
@@ -36,12 +38,6 @@ class Unit(ABC):
         """The lowest and highest output, between which targets must lie."""
         return -math.inf, math.inf
 
-    @property
-    def middle(self) -> float | None:
-        """The output above which a bounded unit is on."""
-        middle = sum(self.range) / 2
-        return middle if math.isfinite(middle) else None
-
 
 @dataclass(frozen=True)
 class Logistic(Unit):
@@ -50,7 +46,7 @@ class Logistic(Unit):
     slope: float = 1.0
 
     def __post_init__(self) -> None:
-        vars(self).update(slope=checked("slope", self.slope, sweep=False, positive=True))
+        set_fields(self, slope=checked("slope", self.slope, positive=True))
 
     def __call__(self, v: Activity) -> Activity:
         return jax.nn.sigmoid(self.slope * v)
@@ -71,8 +67,7 @@ class Tanh(Unit):
     b: float = 1.0
 
     def __post_init__(self) -> None:
-        vars(self).update(a=checked("a", self.a, sweep=False, positive=True))
-        vars(self).update(b=checked("b", self.b, sweep=False, positive=True))
+        set_fields(self, a=checked("a", self.a, positive=True), b=checked("b", self.b, positive=True))
 
     def __call__(self, v: Activity) -> Activity:
         return self.a * jnp.tanh(self.b * v)
@@ -149,21 +144,10 @@ UNITS: dict[str, type[Unit]] = {
 }
 
 
-@contextmanager
-def compiling_user_code() -> Iterator[None]:
-    try:
-        yield
-    except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as cause:
-        raise InputError(
-            "Your own unit, loss or rule is compiled, so it needs jax.numpy in place of NumPy or math, and "
-            "jnp.where in place of `if`."
-        ) from cause
-
-
 def as_unit(unit: Unit | str) -> Unit:
     if isinstance(unit, Unit):
         return unit
     if isinstance(unit, type) and issubclass(unit, Unit):
         raise InputError(f"Pass a unit, not its class: {unit.__name__}().")
     check_name("unit", unit, UNITS)
-    return UNITS[unit]()
+    return compiled_in(UNITS[unit]())

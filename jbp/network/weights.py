@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jbp.errors import InputError
 from jbp.network.backprop import Params
@@ -15,14 +16,14 @@ from jbp.network.connections import Transposed
 from jbp.network.graph import Network
 from jbp.network.layers import Projection
 from jbp.seeds import Stream, thinned, uniform
-from jbp.settings import Sweep, check_count
+from jbp.settings import check_count, has_sweep
 from jbp.threads import in_threads
 
 BLOCK = 2**17  # weights drawn at a time, which stay in the cache
 
 
-class Start(NamedTuple):
-    """The numbers that set how subjects start. Each may be a `Sweep`, or an array with one for each cell."""
+class Initialisation(NamedTuple):
+    """What subjects' weights are drawn by. Each may be a `Sweep`, or an array with one for each cell."""
 
     sizes: dict[str, Any]  # of the layers whose size is swept
     ranges: dict[str, Any]  # but for those that go by fan-in
@@ -34,22 +35,53 @@ class Start(NamedTuple):
         return cls(network.swept_sizes, ranges, network.densities)
 
 
-def initial_weights(network: Network, *, seed: int = 0, subject: int = 0) -> Params:
-    """The weights with which `jbp.train` starts this subject."""
-    if any(isinstance(number, Sweep) for number in jax.tree.leaves(Start.of(network))):
+def initial_weights(network: Network, key: Array | None = None, *, seed: int = 0, subject: int = 0) -> Params:
+    """Random weights from a JAX `key`, or else those with which `jbp.train` starts this subject.
+
+    With a key it is a pure function, for use under `jit` and `vmap`.
+
+    >>> from jbp import mlp
+    >>> keys = jax.random.split(jax.random.key(0), 100)
+    >>> jax.vmap(lambda key: initial_weights(mlp([3, 2]), key))(keys)["input->output"].shape
+    (100, 2, 3)
+    """
+    if has_sweep(Initialisation.of(network)):
         raise InputError("The network holds a Sweep, so a subject has several sets of initial weights.")
-    start = jax.tree.map(lambda number: np.array([number], jnp.result_type(float)), Start.of(network))
+    if key is not None:
+        return random_weights(network, key)[0]
+    start = jax.tree.map(
+        lambda number: np.array([number], jnp.result_type(float)), Initialisation.of(network)
+    )
     subjects = np.array([check_count("subject", subject, least=0)])
     wiring = draw_wiring(network, seed, subjects, 1, start)
     weights = draw_weights(network, seed, subjects, 1, start)
     return {name: jnp.asarray((w * wiring.get(name, 1))[0]) for name, w in weights.items()}
 
 
+def random_weights(network: Network, key: Array) -> tuple[Params, dict[str, Array]]:
+    """One subject's weights from a JAX key and, for each sparse projection, which connections it has."""
+    ranges = _fan_in_ranges(network, {}) | Initialisation.of(network).ranges
+    keys = jax.random.split(key, (len(network.shapes), 2))
+    weights: Params = {}
+    wiring: dict[str, Array] = {}
+    for (name, shape), (weight_key, wiring_key) in zip(network.shapes.items(), keys, strict=True):
+        w: Any = ranges[name] * jax.random.uniform(weight_key, shape, minval=-1)
+        weights[name] = jnp.asarray(network.owners[name].connection.start(w) if name in network.owners else w)
+        if name in network.densities:
+            exists = network.owners[name].connection.exists
+            draws: Any = jax.random.uniform(wiring_key, (exists.size + 1,))
+            density: Any = network.densities[name]
+            wiring[name] = jnp.reshape(thinned(exists.ravel(), 1 - density, draws), shape)
+            weights[name] *= wiring[name]
+    return weights, wiring
+
+
 def draw_weights(
-    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Start, label: str = ""
+    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Initialisation, label: str = ""
 ) -> dict[str, np.ndarray]:
     """Weights from U(-r, r) for these subjects in each cell in turn. The cells differ only in r."""
-    ends, dtype = list(accumulate(map(math.prod, network.shapes.values()))), jnp.result_type(float)
+    ends = list(accumulate(map(math.prod, network.shapes.values())))
+    dtype = jnp.result_type(float)
     by_fan_in = {name: np.full(cells, r, dtype) for name, r in _fan_in_ranges(network, start.sizes).items()}
     ranges = by_fan_in | start.ranges
     weights = {
@@ -69,7 +101,7 @@ def draw_weights(
 
 
 def draw_wiring(
-    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Start
+    network: Network, seed: int, subjects: np.ndarray, cells: int, start: Initialisation
 ) -> dict[str, np.ndarray]:
     """Which units and weights these subjects have, in each cell in turn, wherever they may lack some."""
     wiring = {name: np.repeat(x, len(subjects), axis=0) for name, x in _within(network, start.sizes).items()}

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 
 from jbp.analysis import summary
 from jbp.analysis.curves import curve_quantiles
-from jbp.ensemble.run import Run
 from jbp.errors import InputError
 from jbp.plots.style import COLOURS, axes, cells, literal, words
+from jbp.results.run import Run
 from jbp.settings import check_name
 
 
@@ -25,12 +25,13 @@ def learning_curves(
     It takes a run, its history or a recorded score. A subject that has stopped stays at its last value.
     `label` tells the curves from others on the same Axes.
     """
-    ax, history = axes(ax), history.history if isinstance(history, Run) else history
+    ax = axes(ax)
+    history = history.history if isinstance(history, Run) else history
     measures = (
         history if isinstance(history, xr.Dataset) else history.to_dataset(name=history.name or "value")
     )
     lines = [
-        ([words(name)] * (len(measures) > 1) + labels, bands.transpose("quantile", "epoch"))
+        ([words(name), *labels] if len(measures) > 1 else labels, bands.transpose("quantile", "epoch"))
         for name, curves in measures.items()
         for labels, bands in cells(curve_quantiles(curves), "epoch", "quantile")
     ]
@@ -83,7 +84,7 @@ def _draw(ax: Axes, lines: list[Any], label: str, step: bool = False, marker: st
                 x, low, high, color=colour, alpha=0.16, linewidth=0, step="post" if step else None
             )
         style = "steps-post" if step else "default"
-        name = ", ".join([literal(label)] * bool(label) + labels)
+        name = ", ".join([literal(label), *labels] if label else labels)
         ax.plot(x, y, color=colour, label=name, drawstyle=style, marker=marker, markersize=4)
     ax.margins(x=0.03 if marker else 0)
     if 4 < len(lines) <= 12:  # among so many curves, no corner is free

@@ -9,12 +9,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
 from jbp.data.patterns import Patterns
-from jbp.ensemble.run import Run
 from jbp.errors import InputError
 from jbp.learning.scores import NONE_ON, chosen_unit, units_on
 from jbp.network.graph import Network
 from jbp.network.layers import Layer, by_layer
 from jbp.plots.style import COLOURS, MARKERS, axes, literal, only
+from jbp.results.run import Run
 from jbp.settings import check_name
 
 VOTERS = 500  # more would cost memory, and change no colour that the eye could tell
@@ -28,7 +28,8 @@ def decision_regions(
     Colour is the class that most of the first 500 subjects choose, and fades where they disagree. Keywords
     choose among the subjects and sweep cells: `subject=0` shows one network.
     """
-    ax, network = axes(ax), run.network
+    ax = axes(ax)
+    network = run.network
     points = _side_by_side(network.inputs, patterns.inputs)
     if points.ndim != 2 or points.shape[1] != 2:
         raise InputError(
@@ -45,7 +46,9 @@ def decision_regions(
     ax.imshow(image, origin="lower", extent=(x[0], x[-1], y[0], y[-1]), aspect="auto")
     if targets is not None:
         wanted = _classes(network, targets, midway)
-        style: Any = {"edgecolors": "white", "s": 36} if len(points) < 300 else {"linewidths": 0, "s": 7}
+        style: dict[str, Any] = (
+            {"edgecolors": "white", "s": 36} if len(points) < 300 else {"linewidths": 0, "s": 7}
+        )
         for n, colour in enumerate(colours):
             ax.scatter(*points[wanted == n].T, color=colour, marker=MARKERS[n % len(MARKERS)], **style)
     keys = [Patch(color=colour, label=literal(name)) for colour, name in zip(colours, names, strict=True)]
@@ -78,11 +81,11 @@ def _classes(network: Network, outputs: np.ndarray, midway: float) -> np.ndarray
 
     Unbounded units are never on, so take the most active, or whether a single unit is past `midway`.
     """
-    unit = network.outputs[0].unit
-    if unit.middle is None:
+    layer = network.outputs[0]
+    if layer.middle is None:
         classes = outputs.argmax(-1) if outputs.shape[-1] > 1 else outputs[..., 0] > midway
     else:
-        classes = chosen_unit(unit, outputs) if outputs.shape[-1] > 1 else units_on(unit, outputs)[..., 0]
+        classes = chosen_unit(layer, outputs) if outputs.shape[-1] > 1 else units_on(layer, outputs)[..., 0]
     return np.where(np.isnan(outputs).any(-1), NONE_ON, classes)
 
 

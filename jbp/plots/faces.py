@@ -20,9 +20,11 @@ def face_grid(
     **colouring: object,
 ) -> Axes:
     """Faces side by side. With `marks`, dots show where the eyes and mouth should be: a contact sheet."""
-    ax, (count, height, width) = axes(ax), images.shape
+    ax = axes(ax)
+    (count, height, width) = images.shape
     lines = max((1 + caption.count("\n") for caption in captions), default=0)
-    rows, gap = -(-count // columns), round(height * (0.03 + 0.1 * lines))
+    rows = -(-count // columns)
+    gap = round(height * (0.03 + 0.1 * lines))
     shrink = 2 if images.size > 4e6 else 1
     pitch = np.array([width + height // 30, height + gap]) // shrink
     corners = np.array([divmod(n, columns)[::-1] for n in range(count)]) * pitch
@@ -38,21 +40,6 @@ def face_grid(
         points = corners[:, None] + np.array([LEFT_EYE, RIGHT_EYE, MOUTH]) / shrink
         ax.scatter(points[..., 0], points[..., 1], s=7, color=COLOURS[4], linewidths=0)
     ax.set_axis_off()
-    return ax
-
-
-def accuracy_bars(estimates: xr.DataArray, published: xr.DataArray, ax: Axes | None = None) -> Axes:
-    """Accuracy by emotion with its interval, beside each "judge" in `published`."""
-    ax, x = axes(ax), np.arange(len(EMOTIONS))
-    estimate, low, high = estimates.transpose("bound", "emotion").values
-    spans = [estimate - low, high - estimate]
-    ax.bar(x - 0.27, estimate, 0.26, yerr=spans, color=COLOURS[0], label="these networks")
-    for n, (labels, scores) in enumerate(cells(published, "emotion")):
-        ax.bar(
-            x + 0.27 * n, scores, 0.26, color=["0.75", "0.45"][n % 2], label=f"{labels[0]} (other stimuli)"
-        )
-    ax.set(xticks=x, xticklabels=EMOTIONS, ylabel="share named rightly", ylim=(0, 1.03))
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 
 
@@ -76,7 +63,8 @@ def hexagon(estimates: xr.DataArray, ax: Axes | None = None) -> Axes:
 
 def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = None) -> Axes:
     """Each face from MDS, and a ring through the emotions' means in `order`."""
-    ax, centres = axes(ax), points.groupby("emotion").mean()
+    ax = axes(ax)
+    centres = points.groupby("emotion").mean()
     ax.plot(*centres.sel(emotion=[*order, order[0]]).transpose("component", "emotion"), color="0.6", zorder=1)
     reach = float(np.sqrt((points**2).sum("component").max()))
     x, y = centres.sel(emotion=list(EMOTIONS)).transpose("component", "emotion").values
@@ -88,7 +76,8 @@ def circumplex(points: xr.DataArray, order: Sequence[str], ax: Axes | None = Non
         across, up = np.rint(1.3 * outwards).astype(int) + 1
         place = 1.1 * reach * outwards
         ax.plot([x[n], place[0]], [y[n], place[1]], color=COLOURS[n], linewidth=0.7, linestyle=":")
-        ha, va = ("right", "center", "left")[across], ("top", "center", "bottom")[up]
+        ha = ("right", "center", "left")[across]
+        va = ("top", "center", "bottom")[up]
         ax.text(place[0], place[1], f" {emotion} ", ha=ha, va=va, color=COLOURS[n], weight="bold")
     ax.set(xlabel="dimension 1", ylabel="dimension 2", xticks=[], yticks=[], aspect=1)
     ax.spines[:].set_visible(False)

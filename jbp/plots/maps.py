@@ -21,7 +21,7 @@ def heat_map(values: xr.DataArray, ax: Axes | None = None, **colouring: Any) -> 
     values = only(values.sel(bound="estimate") if "bound" in values.dims else values, 2, "A heat map")
     rows, columns = values.dims
     is_matrix = columns == "other"
-    style: Any = {
+    style: dict[str, Any] = {
         "cmap": colormaps["viridis"].with_extremes(bad="0.85"),
         "origin": "upper" if is_matrix else "lower",
     }

@@ -27,11 +27,13 @@ def trajectories(
     points = points if over in points.dims else points.expand_dims(over)
     paths = only(points.transpose(..., "pattern", over, axis), 3, "A plot of trajectories")
     groups = [None] * len(paths) if groups is None else list(groups)
-    kinds, ends = list(dict.fromkeys(groups)), list[np.ndarray]()
+    kinds = list(dict.fromkeys(groups))
+    ends = list[np.ndarray]()
     near = 0.05 * float(paths.max() - paths.min())
     for path, name, group in zip(paths.values, paths["pattern"].values, groups, strict=True):
-        colour, path = COLOURS[kinds.index(group) % len(COLOURS)], path[~np.isnan(path).any(1), :2]
-        ax.plot(*path.T, color=colour, linewidth=1.2, marker="o", markevery=[-1] * (len(path) > 0))
+        colour = COLOURS[kinds.index(group) % len(COLOURS)]
+        path = path[~np.isnan(path).any(1), :2]
+        ax.plot(*path.T, color=colour, linewidth=1.2, marker="o", markevery=[-1] if len(path) else [])
         for end in path[-1:]:
             crowd = sum(np.hypot(*(end - other)) < near for other in ends)  # stack names that would collide
             ends.append(end)

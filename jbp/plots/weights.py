@@ -11,6 +11,7 @@ from jbp.network.connections import Dense
 from jbp.network.graph import Network
 from jbp.network.layers import Layer, Projection
 from jbp.plots.style import COLOURS, axes, label_ticks, literal, only, words
+from jbp.settings import Sweep
 
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
@@ -72,23 +73,35 @@ def network_diagram(network: Network, ax: Axes | None = None) -> Axes:
 
 def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
     """Straight to the row above, round the left to any other, and round the right to the same layer."""
-    source, target = boxes[p.source], boxes[p.target]
+    source = boxes[p.source]
+    target = boxes[p.target]
     style = {
         "arrowstyle": "-|>",
         "color": COLOURS[1] if p.delay else "0.2",
         "linestyle": "--" if p.delay else "-",
     }
     if p.source == p.target:
-        start, end, bend = (1.0, 0.15), (1.0, 0.85), 1.8
+        start = (1.0, 0.15)
+        end = (1.0, 0.85)
+        bend = 1.8
     elif rise == 1:
-        start, end, bend = (0.5, 1), (0.5, 0), 0.0
+        start = (0.5, 1)
+        end = (0.5, 0)
+        bend = 0.0
     else:
-        start, end, bend = (0, 0.5), (0, 0.5), -0.6 if rise > 0 else 0.6
+        start = (0, 0.5)
+        end = (0, 0.5)
+        bend = -0.6 if rise > 0 else 0.6
     style["connectionstyle"] = f"arc3,rad={bend}"
     # Placed by the boxes themselves, whose size is known only when the figure is drawn.
     arrow = ax.annotate("", end, start, xycoords=target, textcoords=source, arrowprops=style, zorder=4)
     side = 1 if bend == 0 or p.source == p.target else -1
-    beside: Any = {"xycoords": arrow.arrow_patch, "textcoords": "offset points", "va": "center", "zorder": 5}
+    beside: dict[str, Any] = {
+        "xycoords": arrow.arrow_patch,
+        "textcoords": "offset points",
+        "va": "center",
+        "zorder": 5,
+    }
     ax.annotate(
         _note(p), (side > 0, 0.5), (4 * side, 0), ha="left" if side > 0 else "right", size="small", **beside
     )
@@ -97,11 +110,19 @@ def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
 def _caption(network: Network, layer: Layer) -> str:
     size = " × ".join(map(str, layer.shape))
     kind = "" if layer in network.inputs else f" {type(layer.unit).__name__.lower()}"
-    return literal(f"{layer.name}\n{size}{kind}" + f", dt {layer.dt:g}" * (layer.dt < 1))
+    label = f"{layer.name}\n{size}{kind}"
+    if layer.time_averaged:
+        values = layer.dt.values if isinstance(layer.dt, Sweep) else [layer.dt]
+        label += ", dt " + "/".join(f"{dt:g}" for dt in values)
+    return literal(label)
 
 
 def _note(p: Projection) -> str:
-    notes = [type(p.connection).__name__.lower()] * (type(p.connection) is not Dense)
-    return literal(
-        ", ".join(notes + [f"tied to {p.tied}"] * bool(p.tied) + ["sparse"] * (p.density is not None))
-    )
+    notes = []
+    if type(p.connection) is not Dense:
+        notes.append(type(p.connection).__name__.lower())
+    if p.tied:
+        notes.append(f"tied to {p.tied}")
+    if p.density is not None:
+        notes.append("sparse")
+    return literal(", ".join(notes))

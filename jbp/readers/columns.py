@@ -38,7 +38,8 @@ def assign_roles(
 ) -> Roles:
     """`singles` are the columns of names, frequencies and groups."""
     columns = list(sheet.frame.columns)
-    chosen, wanted = _named(columns, inputs), _named(columns, targets)
+    chosen = _named(columns, inputs)
+    wanted = _named(columns, targets)
     single = [None if asked is None else _one(columns, asked) for asked in singles]
     aside = [*filter(None, single), *_named(columns, ignore)]
     free = [name for name in without(columns, aside) if not _is_remarks(sheet.frame, name)]
@@ -52,9 +53,7 @@ def assign_roles(
     others = without(free, wanted)
     keys = [name for name in without(others, chosen) if len(others) > 1 and _identifies_rows(sheet, name)]
     if not (given := chosen or without(others, keys)):
-        raise InputError(
-            "No column is left to serve as an input. Name one with --input (in Python, inputs=)."
-        )
+        raise InputError("No column is left to serve as an input. Name one with `inputs=`.")
     return Roles(given, wanted, keys, *single)
 
 
@@ -63,12 +62,12 @@ def doubts(frame: pd.DataFrame, roles: Roles) -> Iterator[str]:
     for name in roles.inputs:
         column = frame[name]
         if PERSON_NAME.fullmatch(name):
-            yield f"note: {name!r} is an input; if it says whose each row is, pass it as --group or --ignore"
+            yield f"note: {name!r} is an input; if it says whose each row is, use `groups=` or `ignore=`"
         elif len(column) >= 10 and _steps(column, lambda step: (step > 0) & (step % 1 == 0)):
-            yield f"note: {name!r} is an input; if it only numbers the rows, pass it as --ignore"
+            yield f"note: {name!r} is an input; if it only numbers the rows, use `ignore=`"
     for name in roles.keys:
         if roles.group is None and not sample(frame[name]).is_unique:
-            yield f"note: {name!r} repeats; to hold its rows out together, pass it as --group"
+            yield f"note: {name!r} repeats; to hold its rows out together, use `groups=`"
 
 
 def without(names: Collection[str], unwanted: Collection[str]) -> list[str]:

@@ -16,7 +16,9 @@ from jbp.errors import InputError
 from jbp.readers.files import check_shape, open_text
 from jbp.readers.sheets import MISSING, Sheet, asked_for, column_names, tidy_sheet, trim
 
-SAMPLE_LINES, SAMPLE_CHARACTERS, LEAST_LINES = 500, 10**5, 10
+SAMPLE_LINES = 500
+SAMPLE_CHARACTERS = 10**5
+LEAST_LINES = 10
 LONGEST_LINE = 10**7  # characters, which is ample for the most columns that a table may have
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # by precedence
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -57,7 +59,8 @@ def _read_cells(
     rows = [(number, list(map(trim, cells))) for number, cells in _cells(_sample(file), separator)]
     if not rows:
         raise InputError(f"{name} holds no table: it is empty.")
-    width, notes = _width(rows), []
+    width = _width(rows)
+    notes = []
     check_shape(1, width, 0)
     while width > 1 and len(rows) > 1 and _is_title(rows[0][1], rows[1][1], width):
         notes.append(f"row {rows.pop(0)[0]} skipped as a title")
@@ -68,7 +71,8 @@ def _read_cells(
     if not rows:
         raise InputError(f"{name} has a header but no rows.")
     decimal = _decimal_mark(rows, separator)
-    notes += ["decimal commas"] * (decimal == ",")
+    if decimal == ",":
+        notes.append("decimal commas")
 
     if len(names) == width - 1 and any(any(cells[width - 1 :]) for _, cells in rows):
         names.insert(0, "")  # R leaves its column of row names out of the header
@@ -115,7 +119,8 @@ def _without_margins(sheet: Sheet, unnamed: list[str]) -> Sheet:
 def _sample(file: IO[str]) -> list[str]:
     """The first lines, from which the layout is worked out."""
     file.seek(0)
-    lines, size = list[str](), 0
+    lines = list[str]()
+    size = 0
     while len(lines) < SAMPLE_LINES and (line := file.readline(LONGEST_LINE)):
         lines.append(line)
         if (size := size + len(line)) > SAMPLE_CHARACTERS and len(lines) >= LEAST_LINES:
@@ -164,7 +169,8 @@ def _is_header(rows: Rows) -> bool:
     numbers = [cell for cell in top if NUMBER.fullmatch(cell)]
     if len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]:
         return True  # the names that pandas gives to unnamed columns
-    over_numbers, one_offs = False, []  # text above numbers; text that the labels below it never repeat
+    over_numbers = False  # whether text stands above numbers
+    one_offs = []  # whether text stands above labels that never repeat it
     for n, cell in enumerate(top):
         below = [cells[n].casefold() for _, cells in rest if n < len(cells) and cells[n] not in MISSING]
         if _is_text(cell) and 2 * sum(map(_is_text, below)) < len(below):
@@ -175,7 +181,7 @@ def _is_header(rows: Rows) -> bool:
     if unlike_the_rest and numbers:
         raise InputError(
             f"Row {number} could be a header or data: it holds the number {numbers[0]} and text unlike that "
-            "below it. Say which, with --header or --no-header (in Python, header=)."
+            "below it. Say which, with `header=True` or `header=False`."
         )
     return unlike_the_rest
 
@@ -194,7 +200,8 @@ def _check_points(rows: Rows) -> None:
     numbers = [
         (row, n, cell) for row, cells in rows for n, cell in enumerate(cells) if NUMBER.fullmatch(cell)
     ]
-    whole, pointed = {n for _, n, cell in numbers if "." not in cell}, [x for x in numbers if "." in x[2]]
+    whole = {n for _, n, cell in numbers if "." not in cell}
+    pointed = [x for x in numbers if "." in x[2]]
     if all(GROUPED.fullmatch(cell.replace(".", ",")) for _, _, cell in pointed):
         for row, n, cell in pointed:
             if n in whole:

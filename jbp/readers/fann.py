@@ -32,7 +32,7 @@ def read_fann(path: str | os.PathLike[str]) -> PatternSet:
         raise InputError(
             f"{path.name} begins like a FANN file of {count:,} patterns with {inputs:,} inputs and "
             f"{outputs:,} outputs. That makes {count * (inputs + outputs):,} numbers, but {len(values):,} "
-            "follow. Mend the counts or, if it is a table, pass --format table."
+            'follow. Mend the counts or, if it is a table, read it with `format="table"`.'
         )
     patterns = Patterns(*np.split(values.reshape(count, -1), [inputs], axis=1))
     levels = np.unique(np.asarray(patterns.targets))

@@ -82,7 +82,7 @@ def listed(names: Sequence[Any]) -> str:
     return f"{listed(names[:8])}, ..., {names[-1]!r} ({len(names):,} in all)"
 
 
-def _open_bytes(path: Path) -> Any:
+def _open_bytes(path: Path) -> IO[bytes]:
     check_size(path)
     if (unpack := UNPACKERS.get(path.suffix.lower())) is None:
         return path.open("rb")

@@ -60,7 +60,7 @@ def read_lens(
     if parser.procs and not skip_proc:
         raise parser.fault(
             "has proc: code, which jbp never runs, and which may have changed how LENS trained. To go on "
-            "without it, pass --skip-proc (in Python, skip_proc=True)",
+            "without it, pass `skip_proc=True`",
             parser.procs[0],
         )
     groups = {side: _groups(parser, examples, side, asked) for side, asked in (("I", inputs), ("T", targets))}
@@ -95,7 +95,8 @@ def _ranges(examples: list[Example], side: str) -> Iterator[Range]:
 
 def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) -> Groups:
     """The sizes asked for, checked against the file, or else the least that it needs."""
-    role, furthest = ROLES[side], dict[str, Range]()
+    role = ROLES[side]
+    furthest = dict[str, Range]()
     for part in _ranges(examples, side):
         if part.reach > furthest.setdefault(part.group, part).reach:
             furthest[part.group] = part
@@ -134,7 +135,8 @@ def _filled(parser: Parser, examples: list[Example], side: str, groups: Groups, 
     ends = dict(zip(groups, accumulate(groups.values()), strict=True))
     columns = {name: slice(ends[name] - size, ends[name]) for name, size in groups.items()}
     columns[""] = slice(None)
-    values, default = np.full((len(examples), steps, sum(groups.values())), np.nan), f"def{side}"
+    values = np.full((len(examples), steps, sum(groups.values())), np.nan)
+    default = f"def{side}"
     for rows, example in zip(values, examples, strict=True):
         rows[: example.events] = parser.settings[default]
         for event, settings in example.settings.items():
@@ -151,7 +153,7 @@ def _clamped(parser: Parser, examples: list[Example], inputs: np.ndarray, value:
         if value is None:
             raise parser.fault(
                 "begins an example that leaves an input unclamped (-), and jbp's inputs always have a value. "
-                "Give one with --unclamped (in Python, unclamped=)",
+                "Give one with `unclamped=`",
                 examples[free.any((1, 2)).argmax()].position,
             )
         inputs[free] = value
@@ -165,10 +167,10 @@ def _patterns(
     if freq is None and len(set(frequencies)) > 1:
         raise InputError(
             f"The examples in {parser.name} differ in freq:, and only a LENS script says what that means. "
-            "Pass --freq (in Python, freq=) with ignore, as LENS does by default; weight, to scale each "
+            "Pass `freq=` with ignore, as LENS does by default; weight, to scale each "
             "example's error; or draw, to sample examples in proportion."
         )
-    extras: Any = {
+    extras: dict[str, Any] = {
         "names": [str(n) if example.name is None else example.name for n, example in enumerate(examples)],
         "weights": frequencies if freq == "weight" else None,
         "frequencies": frequencies if freq == "draw" else None,

@@ -22,11 +22,13 @@ def _token(pattern: str) -> re.Pattern[str]:
 
 WHOLE = r"[0-9]{1,15}+(?![0-9.])"
 SPAN = re.compile(rf"({WHOLE})(?:\s*-\s*({WHOLE}))?")
-INTEGER, SPANS = _token(f"({WHOLE})"), _token(rf"(?:\s*{SPAN.pattern})*+")
+INTEGER = _token(f"({WHOLE})")
+SPANS = _token(rf"(?:\s*{SPAN.pattern})*+")
 REAL = _token(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|-)")
 REALS = re.compile(r"[-+.0-9eE\s]*")
 SETTING = _token("(proc|max|min|grace|defI|actI|defT|actT):")
-HEAD, BLOCK = _token("(name|freq|proc):"), _token("([ITBitb]):")
+HEAD = _token("(name|freq|proc):")
+BLOCK = _token("([ITBitb]):")
 STRING = _token(r'"([^"]*)"|([^\s"(){}\[\]]+)|([({\[])')
 RANGE, EVENTS, STAR, SEMICOLON, SPACE, END = map(_token, ("([({])", r"\[", r"\*", ";", "", r"\Z"))
 CLOSE = {opener: _token(re.escape(closer)) for opener, closer in CLOSERS.items()}
@@ -54,7 +56,9 @@ class Parser:
     """Reads the file's header at once, and then `examples` one at a time."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.text, self.name, self.position = re.sub(r"(?m)^#.*", "", text), name, 0
+        self.text = re.sub(r"(?m)^#.*", "", text)
+        self.name = name
+        self.position = 0
         self.procs: list[int] = []  # where Tcl code stands
         self.timed = False
         # Old files open with the two layers' sizes.
@@ -141,7 +145,8 @@ class Parser:
     def _ranges(self, sparse: bool, active: float) -> Iterator[Range]:
         yield from self._sparse("", active) if sparse else self._dense("", 0)
         while opener := self._take(RANGE):
-            group, number = "", None
+            group = ""
+            number = None
             while not self._take(CLOSE[opener[1]]):
                 if not REAL.match(self.text, self.position):
                     group = self._string()
@@ -210,7 +215,8 @@ class Parser:
         quoted, bare, opener = self._expect(STRING, "a name").groups()
         if not opener:
             return bare or quoted
-        start, depth = self.position, 1
+        start = self.position
+        depth = 1
         for bracket in re.compile(rf"\\.|\{opener}|\{CLOSERS[opener]}").finditer(self.text, start):
             depth += (bracket[0] == opener) - (bracket[0] == CLOSERS[opener])
             if not depth:

@@ -28,12 +28,12 @@ def labelled(column: pd.Series, match_case: bool | None, numbered: bool = False)
         if match_case is None and len(doubled) > 2:  # as in a phonetic alphabet, where s and S are two sounds
             raise InputError(
                 f"In column {name!r}, {listed(doubled)} each appear in both letter cases. Say whether "
-                "case matters, with --match-case or --no-match-case (in Python, match_case=)."
+                "case matters, with `match_case=True` or `match_case=False`."
             )
     if len(labels) > MOST_LABELS:
         raise InputError(
             f"Column {name!r} has over the limit of {MOST_LABELS:,} different labels. Merge some, or leave "
-            "it out with --ignore."
+            "it out with `ignore=`."
         )
     return Column(name, tuple(labels), bool(match_case))
 
@@ -44,7 +44,8 @@ def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     units = np.empty((sum(len(column.units) for column in columns), len(frame)))
     start = 0
     for column in columns:
-        values, block = frame[column.name], units[start : start + len(column.units)]
+        values = frame[column.name]
+        block = units[start : start + len(column.units)]
         if column.labels is None:
             block[0] = values.to_numpy()
         else:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
@@ -11,9 +13,9 @@ from jbp.readers.columns import without
 from jbp.readers.fann import read_fann
 from jbp.readers.files import listed
 from jbp.readers.lens import Freq, read_lens
-from jbp.readers.one_hot import check_cells, coded
+from jbp.readers.one_hot import check_cells, coded, group_numbers
 from jbp.readers.pattern_set import PatternSet
-from jbp.readers.sheets import Sheet, with_labels_as_written
+from jbp.readers.sheets import Sheet, asked_for, with_labels_as_written
 from jbp.readers.sources import Format, Source, format_of, read_sheet, source_name
 
 
@@ -27,6 +29,7 @@ def read_like(
     skip_proc: bool = False,
     unclamped: float | None = None,
     freq: Freq | None = None,
+    groups: str | int | None = None,
 ) -> PatternSet:
     """Other patterns, with the units of those that `coding` came from. They may lack the targets.
 
@@ -34,11 +37,12 @@ def read_like(
     of `read_table` and `read_lens`.
     """
     format = format or format_of(source)
-    inputs, targets = len(coding.input_units), len(coding.target_units)
+    inputs = len(coding.input_units)
+    targets = len(coding.target_units)
     if format == "table":
         if header is None and (coding.header or any(c.labels for c in coding.inputs + coding.targets)):
             header = coding.header  # a few rows of labels say too little to guess from
-        found = _from_sheet(read_sheet(source, header, sheet, coding.keys * coding.header), coding)
+        found = _from_sheet(read_sheet(source, header, sheet, coding.keys if coding.header else ()), coding)
     elif format == "lens":
         sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
         found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped, freq=freq)  # type: ignore[arg-type]
@@ -57,15 +61,24 @@ def read_like(
         )
     if coding.sequences and not isinstance(patterns, Sequences):
         patterns = Sequences.held(patterns, 1)
-    return replace(found, patterns=patterns, coding=coding)
+    together = None if groups is None else _groups(source, found, coding, str(groups))
+    return replace(found, patterns=patterns, coding=coding, groups=together)
+
+
+def _groups(source: Source, found: PatternSet, coding: Coding, column: str) -> np.ndarray:
+    names = asked_for(list(coding.columns), [column])
+    if found.keys is None or not names or names[0] not in found.keys:
+        raise InputError(f"{source_name(source)} lacks the column {column!r} that `groups=` names.")
+    return group_numbers(found.keys[names[0]])
 
 
 def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
-    frame, own = found.frame, dict(zip(_training_names(found, coding), found.frame.columns, strict=True))
+    frame = found.frame
+    own = dict(zip(_training_names(found, coding), found.frame.columns, strict=True))
     if missing := without([column.name for column in coding.inputs], own):
         raise InputError(
             f"The table lacks the input {listed(missing)}. It has {listed(list(frame.columns))}. "
-            "If it has no header, pass --no-header."
+            "If it has no header, pass `header=False`."
         )
     # Under this table's names, so that a complaint names a column that the user can find.
     inputs, targets = (

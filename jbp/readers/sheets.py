@@ -37,7 +37,8 @@ def tidy_sheet(
     verbatim: Collection[str] = (),
 ) -> Sheet:
     """The frame less its blank rows. Columns in `verbatim` stay text, so that a name keeps its zeros."""
-    columns, faults = {}, {}
+    columns = {}
+    faults = {}
     for name, column in frame.items():
         if column.dtype.kind in "iuf" and name not in verbatim:
             columns[name] = column if column.dtype == float else column.astype(float)
@@ -63,7 +64,8 @@ def with_labels_as_written(sheet: Sheet, names: Collection[str]) -> pd.DataFrame
     """
     if not (numeric := [name for name in names if is_numeric(sheet.frame[name])]):
         return sheet.frame
-    frame, written = sheet.frame.copy(deep=False), sheet.as_text(numeric)
+    frame = sheet.frame.copy(deep=False)
+    written = sheet.as_text(numeric)
     for name in numeric:
         numbers = frame[name].to_numpy()
         codes, spellings = pd.factorize(written[name].reindex(frame.index).mask(np.isnan(numbers)))

@@ -75,7 +75,7 @@ def read_table(
 
 def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
     frame = found.frame
-    for name in roles.inputs + roles.targets * (asked != "classes"):
+    for name in roles.inputs if asked == "classes" else roles.inputs + roles.targets:
         if name in found.faults:
             raise InputError(found.faults[name])
     for name in roles.targets:
@@ -88,7 +88,7 @@ def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
             if twins := same_number(list(column.cat.categories)):
                 raise InputError(
                     f"The target column {name!r} holds {twins[0]} and {twins[1]}, which are one number but "
-                    "two labels. Say which, with --as numbers or --as classes (in Python, kind=)."
+                    'two labels. Say which, with `kind="numbers"` or `kind="classes"`.'
                 )
     return kind
 
@@ -127,7 +127,8 @@ def _frequencies(found: Sheet, name: str) -> pd.Series:
 
 
 def _notes(found: Sheet, coding: Coding) -> Iterator[str]:
-    frame, wanted = found.frame, [column.name for column in coding.targets]
+    frame = found.frame
+    wanted = [column.name for column in coding.targets]
     yield f"{len(frame):,} rows, {', '.join(found.notes)}"
     yield f"inputs: {listed([column.name for column in coding.inputs])}"
     for role, columns in (("input", coding.inputs), ("target", coding.targets)):

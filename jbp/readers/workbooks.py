@@ -31,12 +31,13 @@ def read_workbook(path: Path, sheet: str | None, header: bool | None, verbatim: 
         with _opened(path, formulas=False) as book, damage_reported(path):
             _work_out(rows, book[title])
     _fill_down(rows, merged)
-    text, width = io.StringIO(), max(map(len, rows), default=0)
+    text = io.StringIO()
+    width = max(map(len, rows), default=0)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
         row + [""] * (width - len(row)) for row in rows
     )
     found = read_cells(text, lambda: io.StringIO(text.getvalue()), path.name, "\t", header, verbatim)
-    unread = f" (not read: {listed(others)}; --sheet chooses)" if others and sheet is None else ""
+    unread = f" (not read: {listed(others)}; `sheet=` chooses)" if others and sheet is None else ""
     return found._replace(notes=[f"sheet {title!r}{unread}", *found.notes])
 
 

@@ -1,7 +1,5 @@
 from .alignment import align as align
 from .alignment import find_eyes as find_eyes
-from .components import fit_components as fit_components
-from .components import fit_holons as fit_holons
 from .faces import Faces as Faces
 from .faces import read_faces as read_faces
 from .faces import render_faces as render_faces

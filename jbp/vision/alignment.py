@@ -14,7 +14,8 @@ from jbp.vision.images import resized
 SEARCH_SIDE = 320  # the detector sees the picture at this size
 # Where the pupils lie in the detector's box, as shares of its side from its centre: measured on the mean
 # of the boxes that it draws on the ORL faces.
-EYE_X, EYE_Y = 0.178, -0.13
+EYE_X = 0.178
+EYE_Y = -0.13
 PATCH = 64  # pixels between the eyes, while the pupils are looked for
 CANDIDATES = 4  # dark spots considered for each pupil
 _detectors = threading.local()
@@ -29,7 +30,8 @@ def find_faces(image: np.ndarray) -> list[tuple[np.ndarray, float]]:
     zoom = SEARCH_SIDE / max(image.shape)
     small = resized(image, np.rint(zoom * np.array(image.shape)).astype(int).clip(1))
     small = (small - small.min()) / max(np.ptp(small), 1e-6)
-    smallest, largest = (SEARCH_SIDE // 8,) * 2, (min(small.shape),) * 2
+    smallest = (SEARCH_SIDE // 8,) * 2
+    largest = (min(small.shape),) * 2
     if largest <= smallest:
         return []
     boxes = _detectors.cascade.detect_multi_scale(small, 1.1, 1, smallest, largest, min_neighbor_number=6)
@@ -47,7 +49,8 @@ def find_eyes(image: np.ndarray) -> np.ndarray | None:
 
 
 def _candidates(image: np.ndarray, centre: np.ndarray, side: float) -> Iterator[tuple[float, np.ndarray]]:
-    step, reach = 2 * EYE_X * side / PATCH, 2 * PATCH
+    step = 2 * EYE_X * side / PATCH
+    reach = 2 * PATCH
     corner = centre + np.array([0, EYE_Y * side]) - step * reach
     face = _warped(image, np.c_[step * np.eye(2), corner], (2 * reach + 1,) * 2)
     face = np.log(face.clip(0) + 0.05 * face.max() + 1e-9)  # so that dark and light skin count alike
@@ -63,7 +66,8 @@ def _candidates(image: np.ndarray, centre: np.ndarray, side: float) -> Iterator[
     detail = smooth - ndimage.gaussian_filter(smooth, 0.2 * PATCH)
     across, down = np.meshgrid(np.linspace(-0.8, 0.8, 24), np.linspace(-0.4, 1.3, 26))
     for (left_score, left), (right_score, right) in product(*eyes):
-        (dx, dy), middle = right - left, (left + right) / 2
+        (dx, dy) = right - left
+        middle = (left + right) / 2
         places = [middle[1] + across * dy + down * dx, middle[0] + across * dx - down * dy]
         seen = ndimage.map_coordinates(detail, places, order=1)
         symmetry = (seen * seen[:, ::-1]).sum() / ((seen**2).sum() + 1e-12)

@@ -49,7 +49,7 @@ class Faces:
         return self.poses is not None
 
     @property
-    def cast(self) -> list[str]:
+    def actor_names(self) -> list[str]:
         return sorted(set(self.actors.tolist()))
 
     def prototypes(self, actor: str) -> dict[str, int]:
@@ -60,7 +60,8 @@ class Faces:
         """Between two images of one actor. Rendered faces blend action units; photographs are warped."""
         if self.poses is None:
             return morph(self.images[first], self.images[second], shares)
-        (looks, a), (_, b) = self.poses[first], self.poses[second]
+        (looks, a) = self.poses[first]
+        (_, b) = self.poses[second]
         return np.array(
             [render_face(looks, Pose(*((1 - t) * np.array(a) + t * np.array(b)))) for t in shares]
         )
@@ -69,9 +70,9 @@ class Faces:
 def render_faces(actors: int = 14, seed: int = 0) -> Faces:
     """Each of `actors` made-up actors posing each of the six emotions."""
     count = check_count("actors", actors, most=MAX_IMAGES // len(EMOTIONS))
-    cast = {f"R{n + 1:02}": draw_actor(n, seed) for n in range(count)}
-    labels = [(actor, emotion) for actor in cast for emotion in EMOTIONS]
-    poses = [(cast[actor][0], cast[actor][1][emotion]) for actor, emotion in labels]
+    drawn = {f"R{n + 1:02}": draw_actor(n, seed) for n in range(count)}
+    labels = [(actor, emotion) for actor in drawn for emotion in EMOTIONS]
+    poses = [(drawn[actor][0], drawn[actor][1][emotion]) for actor, emotion in labels]
     images = np.array([render_face(*pose) for pose in poses])
     notes = [f"{len(images)} rendered faces, not photographs: {count} made-up actors, from seed {seed}"]
     actor_of, emotion_of = np.array(labels).T
@@ -146,8 +147,9 @@ def framed(
         if image is not None:
             images[len(kept)] = resized(image, shape)
             kept.append(photo)
-    how = ["by the positions given"] * (len(unplaced) < len(photos))
-    how += ["by finding the eyes" if search else "already, it seems, so only cropped"] * bool(unplaced)
+    how = ["by the positions given"] if len(unplaced) < len(photos) else []
+    if unplaced:
+        how.append("by finding the eyes" if search else "already, it seems, so only cropped")
     return images[: len(kept)], kept, f"aligned {', or else '.join(how)}"
 
 
@@ -177,4 +179,4 @@ def _schemes(photos: list[Photo]) -> str:
 
 def _reasons(photos: list[Photo]) -> str:
     counts = Counter(photo.left_out for photo in photos).most_common(8)
-    return f" ({', '.join(f'{count} {reason!r}' for reason, count in counts)})" * bool(counts)
+    return f" ({', '.join(f'{count} {reason!r}' for reason, count in counts)})" if counts else ""

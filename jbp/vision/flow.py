@@ -8,9 +8,12 @@ import jax.numpy as jnp
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float
 
-LEVELS, WARPS, STEPS = 3, 5, 12
+LEVELS = 3
+WARPS = 5
+STEPS = 12
 FIDELITY = 12.0  # λ: how much matching the pixels counts against keeping the flow smooth
-COUPLING, STEP_SIZE = 0.3, 0.25  # θ and τ
+COUPLING = 0.3  # θ
+STEP_SIZE = 0.25  # τ
 
 
 @jax.jit

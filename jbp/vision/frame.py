@@ -1,8 +1,11 @@
 """The standard frame that every face is put in, and the emotions that it may show."""
 
-HEIGHT, WIDTH = 292, 240
+HEIGHT = 292
+WIDTH = 240
 # (x, y) in pixels. Left is the viewer's.
-LEFT_EYE, RIGHT_EYE, MOUTH = (59.5, 90.0), (179.5, 90.0), (119.5, 220.0)
+LEFT_EYE = (59.5, 90.0)
+RIGHT_EYE = (179.5, 90.0)
+MOUTH = (119.5, 220.0)
 
 # In the order of Young et al.'s hexagon, where neighbours are the emotions that people most often confuse.
 EMOTIONS = ("happiness", "surprise", "fear", "sadness", "disgust", "anger")

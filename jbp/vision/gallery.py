@@ -86,7 +86,8 @@ def read_people(folder: str | Path, *, labels: str | Path | None = None, align: 
     folder = Path(folder)
     photos = list_photos(folder, None if labels is None else Path(labels))
     if any(photo.scheme not in ("", "folder") for photo in photos):
-        wanted, source = [photo for photo in photos if photo.actor], "name or label"
+        wanted = [photo for photo in photos if photo.actor]
+        source = "name or label"
     else:
         wanted = [Photo(p.path, "", p.actor or p.path.parent.relative_to(folder).as_posix()) for p in photos]
         source = "folder"
@@ -107,9 +108,9 @@ def _rendered(individuals: int, categories: Sequence[str], shape: tuple[int, int
     count = check_count("individuals", individuals, most=MAX_IMAGES // (VIEWS * len(categories)))
     for category in categories:
         check_name("rendered category", category, CATEGORIES)
-    cast = [(category, n) for category in categories for n in range(count)]
-    images = np.concatenate(list(in_threads(lambda one: _views(one[0], one[1], shape, seed), cast)))
-    kinds, names = np.repeat([(kind, f"{kind} {n + 1:02}") for kind, n in cast], VIEWS, axis=0).T
+    drawn = [(category, n) for category in categories for n in range(count)]
+    images = np.concatenate(list(in_threads(lambda one: _views(one[0], one[1], shape, seed), drawn)))
+    kinds, names = np.repeat([(kind, f"{kind} {n + 1:02}") for kind, n in drawn], VIEWS, axis=0).T
     files = [f"{name}, view {n % VIEWS + 1}" for n, name in enumerate(names)]
     notes = [f"{len(images)} rendered images: {', '.join(categories)}; {count} individuals × {VIEWS} views"]
     return Gallery("rendered", images, kinds, names, files, notes, rendered=True)
@@ -124,8 +125,11 @@ def _views(category: str, number: int, shape: tuple[int, int], seed: int) -> np.
         shown = [Pose(), *(poses[emotion] for emotion in rng.choice(EMOTIONS, VIEWS - 1, replace=False))]
         views = [render_face(looks._replace(light=x), pose) for x, pose in zip(lights, shown, strict=True)]
     else:
-        traits, turns = rng.uniform(-1, 1, objects.TRAITS), np.linspace(-0.35, 0.35, VIEWS)
-        views = [objects.render_object(category, traits, *view) for view in zip(turns, lights, strict=True)]
+        constants = rng.uniform(-1, 1, objects.TRAITS)
+        turns = np.linspace(-0.35, 0.35, VIEWS)
+        views = [
+            objects.render_object(category, constants, *view) for view in zip(turns, lights, strict=True)
+        ]
     return np.array(
         [tilted(_fitted(view, shape), rng.uniform(-3, 3), rng.uniform(-1, 1, 2)) for view in views]
     )
@@ -133,8 +137,10 @@ def _views(category: str, number: int, shape: tuple[int, int], seed: int) -> np.
 
 def tilted(image: np.ndarray, degrees: float, shift: np.ndarray | float = 0) -> np.ndarray:
     """The image turned about its middle and moved by `shift` pixels, with its edges drawn out."""
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    turn, middle = np.array([[cos, sin], [-sin, cos]]), (np.array(image.shape) - 1) / 2
+    cos = np.cos(np.radians(degrees))
+    sin = np.sin(np.radians(degrees))
+    turn = np.array([[cos, sin], [-sin, cos]])
+    middle = (np.array(image.shape) - 1) / 2
     return ndimage.affine_transform(image, turn, middle - turn @ (middle + shift), order=1, mode="nearest")
 
 

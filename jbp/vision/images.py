@@ -1,7 +1,6 @@
 """Read an image file as it looks in a viewer."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -26,7 +25,7 @@ def read_image(path: str | Path) -> np.ndarray:
         raise InputError(f"{path} cannot be read as an image ({cause}).") from None
 
 
-def resized(image: np.ndarray, shape: Any) -> np.ndarray:
+def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     picture = Image.fromarray(np.asarray(image, np.float32))
     return np.array(picture.resize((int(shape[1]), int(shape[0])), Image.Resampling.BILINEAR))
 

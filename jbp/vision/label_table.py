@@ -30,7 +30,8 @@ class Label(NamedTuple):
 
 
 def read_labels(table: Path, folder: Path, images: list[Path]) -> Iterator[Label]:
-    frame, by_name = _columns(table), _by_name(folder, images)
+    frame = _columns(table)
+    by_name = _by_name(folder, images)
     actors: dict[str, str] = {}
     seen: set[Path] = set()
     for number, row in frame.iterrows():

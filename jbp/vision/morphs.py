@@ -17,8 +17,10 @@ def morph(first: np.ndarray, second: np.ndarray, shares: Sequence[float]) -> np.
 
     Features are matched by optical flow, so that a half-way morph has one mouth rather than two faint ones.
     """
-    a, b = local_contrast(first), local_contrast(second)
-    forth, back = optical_flow(a, b), optical_flow(b, a)
+    a = local_contrast(first)
+    b = local_contrast(second)
+    forth = optical_flow(a, b)
+    back = optical_flow(b, a)
     return np.array([_blend(first, second, forth, back, np.float32(share)) for share in shares])
 
 

@@ -115,13 +115,15 @@ def _from_folders(paths: list[Path], folder: Path) -> dict[Path, Photo]:
 
     The whole tree says which level holds the emotions, since one name cannot: Joy may be an actor.
     """
-    actor_first, emotion_first = {}, {}
+    actor_first = {}
+    emotion_first = {}
     for path in paths:
         match path.relative_to(folder).parts:
             case actor, _:
                 actor_first[path] = actor, re.sub(r"[\W\d_]+$", "", path.stem) or path.stem
             case outer, inner, _:
-                actor_first[path], emotion_first[path] = (outer, inner), (inner, outer)
+                actor_first[path] = (outer, inner)
+                emotion_first[path] = (inner, outer)
 
     def emotions(layout: dict[Path, tuple[str, str]]) -> int:
         return len({emotion_named(word) for _, word in layout.values()} - {None})

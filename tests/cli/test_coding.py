@@ -52,12 +52,11 @@ def test_the_coding_stays_with_the_run(way, saved, tmp_path):
 
 
 def test_a_checkpoint_that_a_kill_leaves_has_the_coding(tmp_path, monkeypatch):
-    def killed(*arguments, rounds=driver.rounds):
-        yield next(rounds(*arguments))
+    def killed(*_):
         raise SystemExit
 
     TABLE.to_csv(tmp_path / "t.csv", index=False)
-    monkeypatch.setattr(driver, "rounds", killed)
+    monkeypatch.setattr(driver.Rounds, "advance", killed)
     with pytest.raises(ValueError, match="Expecting value"):  # it printed nothing
         result_of("train", tmp_path / "t.csv", "--subjects", 2, "--checkpoint", tmp_path / "c.nc")
     assert jbp.load_coding(tmp_path / "c.nc").input_units == ["small", "large"]

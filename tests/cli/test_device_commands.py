@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import cache
 
 import jax
 import pytest
@@ -7,10 +8,11 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import jbp
+from jbp import diagnostics
+from jbp.backends import vmap
 from jbp.cli.app import app
-from jbp.cli.scaling import device_check
-from jbp.hardware import plan
-from jbp.hardware.trailing import Arithmetic
+from jbp.cli.cluster_text import check_text
+from jbp.network import connections
 
 
 def command(*arguments):
@@ -19,8 +21,8 @@ def command(*arguments):
 
 @pytest.fixture
 def only_xor(monkeypatch):
-    xor = device_check.workloads(0)["xor"]
-    monkeypatch.setattr(device_check, "workloads", lambda seed: {"xor": xor})
+    xor = diagnostics.workloads(0)["xor"]
+    monkeypatch.setattr(diagnostics, "workloads", lambda seed: {"xor": xor})
 
 
 def test_check_passes_and_says_when_there_is_only_a_cpu(only_xor, tmp_path):
@@ -36,19 +38,20 @@ def test_check_passes_and_says_when_there_is_only_a_cpu(only_xor, tmp_path):
 
 def test_check_fails_an_accelerator_that_rounds_products_as_tf32_does(only_xor, monkeypatch):
     def rounded(specification, *operands):
-        return jax.numpy.einsum(specification, *(jax.lax.reduce_precision(x, 8, 10) for x in operands))
+        if operands[0].dtype == "float32":
+            operands = [jax.lax.reduce_precision(x, 8, 10) for x in operands]
+        return jax.numpy.einsum(specification, *operands)
 
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(plan, "FUSED", Arithmetic(rounded, lambda x: x))
-    monkeypatch.setattr(
-        plan, "NANOSECONDS_PER_CALL", 1234567890
-    )  # a plan whose code no other test will share
+    monkeypatch.setattr(connections, "einsum", rounded)
+    for name in ("_compiled_steps", "_compiled_map"):  # so that no other test shares this code
+        monkeypatch.setattr(vmap, name, cache(getattr(vmap, name).__wrapped__))
     result = command("check", "--subjects", 16, "--json")
     report = json.loads(result.stdout)
     assert result.exit_code == 1 and report["accelerator"] and not report["passed"]
     assert report["workloads"]["xor"]["cpu_seconds"] > 0
     assert all(report["workloads"]["xor"][name] > limit for name, limit in report["tolerances"].items())
-    assert "FAILED" in device_check.as_text(report)
+    assert "FAILED" in check_text(report)
 
 
 def start(subjects):

@@ -8,9 +8,9 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 import jbp
-from jbp.cli import output
-from jbp.cli.folder import TRAIN_FILES
 from jbp.ensemble import driver
+from jbp.reports import files
+from jbp.reports.folder import TRAIN_FILES
 from tests.cli.commands import command, complaint_of, result_of
 
 LABELS = np.array(["$5 and $6", "<b>", "=1+1"])
@@ -97,23 +97,23 @@ def test_predictions_are_the_saved_subjects_own(swept, tmp_path):
 
 def test_an_interrupted_command_resumes_to_the_same_end_and_only_as_itself(swept, tmp_path, monkeypatch):
     folder, line, whole = swept
-    line, rounds = (*line, "--epochs", 40, "--checkpoint", tmp_path / "c.nc"), driver.rounds
+    line = (*line, "--epochs", 40, "--checkpoint", tmp_path / "c.nc")
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, rounds=driver.Rounds):
         os.kill(os.getpid(), signal.SIGINT)
-        yield from rounds(*arguments)
+        return rounds(*arguments)
 
     assert "--resume needs" in complaint_of(*line, "--resume")
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "rounds", interrupted)
+        patch.setattr(driver, "Rounds", interrupted)
         usual = signal.signal(signal.SIGINT, signal.default_int_handler)
         stopped = command(*line)
         signal.signal(signal.SIGINT, usual)
     assert stopped.exit_code == 130 and "--resume" in stopped.stderr
     assert "exists" in complaint_of(*line)
-    assert "another seed" in complaint_of(*line, "--resume", "--seed", 1)
-    assert "another batch size" in complaint_of(*line, "--resume", "--batch-size", 5)
-    assert "another set of training" in complaint_of(*line[:2], *line[4:], "--holdout", 0.2, "--resume")
+    assert "seed is 0 in the checkpoint, but 1" in complaint_of(*line, "--resume", "--seed", 1)
+    assert "batch_size is 32" in complaint_of(*line, "--resume", "--batch-size", 5)
+    assert "rows.patterns" in complaint_of(*line[:2], *line[4:], "--holdout", 0.2, "--resume")
     assert result_of(*line, "--resume", "--epochs", 15)["epochs"] == 15
     assert result_of(*line, "--resume") == whole
     assert jbp.load_coding(tmp_path / "c.nc") == jbp.load_coding(folder / "out" / "run.nc")
@@ -167,7 +167,7 @@ def test_events_are_learned_as_a_sequence_and_answered_step_by_step(tmp_path):
 
 def test_exported_text_cannot_start_a_formula_but_numbers_are_left_alone():
     cells = ["=A1", "+cmd", "-1+1", "@x", "-1", "a=b"]
-    written = output.csv_file(pd.DataFrame({"=h": cells, "n": [-0.5, np.nan] * 3}))
+    written = files.csv_file(pd.DataFrame({"=h": cells, "n": [-0.5, np.nan] * 3}))
     lines = ["'=h,n", "'=A1,-0.5", "'+cmd,", "'-1+1,-0.5", "'@x,", "-1,-0.5", "a=b,"]
     assert written.decode().splitlines() == lines
 

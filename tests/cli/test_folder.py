@@ -7,7 +7,6 @@ import os
 import pytest
 
 import jbp
-from jbp.cli.training import study, train_report
 from tests.cli.commands import command, complaint_of, result_of
 
 XOR = "train", "xor", "--subjects", 4, "--epochs", 5
@@ -49,12 +48,12 @@ def test_overwriting_leaves_nothing_of_the_old_report_and_all_of_the_users(tmp_p
 
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)])
 def test_two_commands_with_one_folder_keep_both_results(flags, tmp_path, monkeypatch):
-    def overtaken(*arguments, trained=study.trained):
+    def overtaken(*arguments, **options):
         monkeypatch.undo()
         result_of(*XOR, "--seed", 1, "--out", tmp_path)
-        return trained(*arguments)
+        return jbp.recipes.Recipe.train(*arguments, **options)
 
-    monkeypatch.setattr(study, "trained", overtaken)
+    monkeypatch.setattr(jbp.recipes.Recipe, "train", overtaken)
     slower = command(*XOR, "--seed", 2, "--out", tmp_path, *flags)
     assert slower.exit_code == 1 and f"are in {tmp_path / 'results'}" in slower.stderr
     for seed, folder in [(1, tmp_path), (2, tmp_path / "results")]:
@@ -70,7 +69,7 @@ def test_ctrl_c_never_leaves_a_new_run_beside_an_old_report(tmp_path, monkeypatc
         raise KeyboardInterrupt
 
     result_of(*XOR, "--out", tmp_path)
-    monkeypatch.setattr(train_report, "report", interrupted)
+    monkeypatch.setattr(jbp.recipes.Outcome, "report", interrupted)
     assert command(*XOR, "--seed", 1, "--out", tmp_path, "--overwrite").exit_code != 0
     assert list(contents(tmp_path)) == ["run.nc"] and jbp.load(tmp_path / "run.nc").seed == 1
 

@@ -94,7 +94,7 @@ def test_sonar(real_data):
         (["xor", "--holdout", 25], "below 1"),
         (["xor", "--rate", -1], "rate must be"),
         (["xor", "--target", "y"], "for tables"),
-        (["xor", "--out", __file__], "needs a folder"),
+        (["xor", "--out", __file__], "need a folder"),
         (["xor", "--subjects", 10**7, "--epochs", 10**7], "GB"),
     ],
 )

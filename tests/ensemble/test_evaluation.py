@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 import jbp
 from benchmarks import coverage
-from jbp.ensemble import responses
+from jbp.results import responses
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 2))

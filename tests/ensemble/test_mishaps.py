@@ -15,12 +15,12 @@ PREAMBLE = """
 import os, resource, signal, sys, warnings
 from pathlib import Path
 import jbp
-from jbp.ensemble import rounds
+from jbp.backends.kernel import tiles
 study = jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum()
 def limit_files(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-def terminate_in_training(work=rounds.for_tiles):
-    rounds.for_tiles = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))
+def terminate_in_training(work=tiles.for_tiles):
+    tiles.for_tiles = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))
 """
 
 

@@ -6,7 +6,7 @@ import xarray as xr
 
 import jbp
 from jbp import Layer
-from jbp.ensemble import history
+from jbp.results import history
 
 NETWORK = jbp.Network(
     [Layer("a", 2), Layer("b", 1), Layer("hidden", 3, "tanh"), Layer("p", 1), Layer("q", 2, "linear")],
@@ -64,7 +64,7 @@ def test_questions_that_do_not_fit_the_run_are_refused(run):
 
 
 def test_a_history_too_long_for_memory_reads_back_the_same(monkeypatch, force_plan):
-    force_plan(epochs_per_pause=40)
+    force_plan(steps_per_pause=40)
 
     def train():
         rule, stop = jbp.momentum(0.5), jbp.error_below(0.01)
@@ -72,9 +72,9 @@ def test_a_history_too_long_for_memory_reads_back_the_same(monkeypatch, force_pl
 
     usual = train()
     monkeypatch.setattr(history, "IN_MEMORY", 20_000)
-    shelved = train()
-    kinds = {type(block.curves["error"]) for block in shelved._cohort.history}
-    assert kinds == {np.ndarray, history.Shelved}
-    for run in (copy.deepcopy(shelved), shelved):
+    spilled = train()
+    kinds = {type(block.curves["error"]) for block in spilled.state.history}
+    assert kinds == {np.ndarray, history.Spilled}
+    for run in (copy.deepcopy(spilled), spilled):
         xr.testing.assert_identical(run.history, usual.history)
     assert (usual.history["error"].count("epoch") == usual.epochs).all()

@@ -19,9 +19,9 @@ import xarray as xr
 
 import jbp
 from jbp import Layer, Projection, Sweep
-from jbp.ensemble import codec, rounds
+from jbp.backends.kernel import tiles
 from jbp.learning.rules import RULES
-from jbp.network.connections import Connection
+from jbp.results.storage import codec
 from tests.network.test_gradient_check import LogCosh, Softplus
 
 XOR, TINY = jbp.tasks.xor(), jbp.mlp([2, 2, 1])
@@ -137,7 +137,7 @@ def test_a_draft_that_a_killed_process_left_is_cleared_away_once_it_is_old(saved
 
 
 @dataclass(frozen=True)
-class Gains(Connection):
+class Gains(jbp.Connection):
     @property
     def shape(self):
         return self.source
@@ -204,7 +204,7 @@ def test_xarray_opens_the_file_alone(run, tmp_path):
     ids=lambda rule: rule.name,
 )
 def test_every_rule_is_saved_as_data(rule):
-    again = codec.decode(json.loads(json.dumps(codec.outline(rule))), None)
+    again = codec.decode(json.loads(json.dumps(codec.encode(rule, None))), None)
     assert jax.tree.flatten(again) == jax.tree.flatten(rule)
 
 
@@ -331,13 +331,13 @@ def test_ctrl_c_keeps_what_has_been_trained(tmp_path, monkeypatch):
     def train(**options):
         return jbp.train(TINY, XOR, jbp.momentum(), subjects=64, epochs=2000, **options)
 
-    def pressed_during(*arguments, work=rounds.for_tiles):
+    def pressed_during(*arguments, work=tiles.for_tiles):
         signal.raise_signal(signal.SIGINT)
         work(*arguments)
 
     whole, usual = train(), signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stopped:
-        patch.setattr(rounds, "for_tiles", pressed_during)
+        patch.setattr(tiles, "for_tiles", pressed_during)
         train(checkpoint=tmp_path / "run.nc")
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert 0 < stopped.value.run.limit == jbp.load(tmp_path / "run.nc").limit < 2000
@@ -360,12 +360,12 @@ def test_a_run_does_not_checkpoint_over_one_that_has_replaced_it(saved):
 
 
 def test_losing_the_checkpoints_folder_does_not_lose_the_run(tmp_path, monkeypatch):
-    def moved_during(*arguments, work=rounds.for_tiles):
+    def moved_during(*arguments, work=tiles.for_tiles):
         (tmp_path / "a").rename(tmp_path / "b")
         work(*arguments)
 
     (tmp_path / "a").mkdir()
-    monkeypatch.setattr(rounds, "for_tiles", moved_during)
+    monkeypatch.setattr(tiles, "for_tiles", moved_during)
     with pytest.warns(UserWarning, match="checkpoint was not written"):
         assert (
             jbp.train(
@@ -427,8 +427,6 @@ def test_a_network_made_after_a_unit_changed_does_not_reuse_its_compiled_code():
     unit.slope = np.ones(1)
     network, unit.slope[0] = jbp.mlp([2, 1], output=unit), 5
     assert network["output"].unit.slope == 1
-    with pytest.raises(ValueError, match="slope is compiled in"):
-        jbp.mlp([2, 1], output=Sloped(jbp.Sweep([1, 2])))
 
 
 def test_momentum_carries_on_into_the_same_network_made_again():

@@ -9,7 +9,7 @@ from jbp.seeds import Stream, draw, keys, shuffle
 from tests.oracles import assert_trees_close, numpy_training, random_patterns
 
 XOR, TINY, RULE = jbp.tasks.xor(), jbp.mlp([2, 2, 1]), jbp.momentum(0.3, 0.9)
-LAYOUTS = ["subjects", "units", "patterns", "matrices"]
+LAYOUTS = ["subjects", "units", "patterns", "matrices", "vmap"]
 
 
 def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, weights=None):
@@ -22,8 +22,8 @@ def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, w
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("count", "batch_size"), [(5, 1), (41, 1), (41, 8), (41, 41)])
-def test_every_layout_trains_as_plain_numpy_does(layout, count, batch_size, float64, force_plan):
-    force_plan(layout=layout, tile=4, epochs_per_pause=2)
+def test_every_layout_and_back_end_trains_as_plain_numpy_does(layout, count, batch_size, float64, force_plan):
+    force_plan(layout=layout, tile=4, steps_per_pause=2)
     network, data, weights = jbp.mlp([37, 19, 2]), random_patterns(37, 2, count), np.linspace(0, 2, count)
     patterns = jbp.Patterns(data.inputs, data.targets, weights=weights)
     run = jbp.train(network, patterns, RULE, subjects=7, epochs=3, batch_size=batch_size)
@@ -78,7 +78,7 @@ def test_a_subjects_split_and_scaling_are_the_same_alone():
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("stop", [(), jbp.error_below(1e-9)], ids=["no criterion", "criterion"])
 def test_a_diverged_subject_is_marked_and_harms_no_other(layout, stop, force_plan):
-    force_plan(layout=layout, tile=4, epochs_per_pause=4)
+    force_plan(layout=layout, tile=4, steps_per_pause=4)
     network, data = jbp.mlp([2, 1], output="linear"), random_patterns(2, 1, 6)
 
     def train(scales):

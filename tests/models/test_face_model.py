@@ -8,9 +8,10 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from jbp import models, vision
-from jbp.models import humans, readouts
-from jbp.models.expression_study import receptive_fields
-from jbp.models.face_model import fit_without, stack_folds
+from jbp.models.expression_study.study import receptive_fields
+from jbp.models.face_model import humans
+from jbp.models.face_model.model import fit_without, stack_folds
+from jbp.models.megamix_study import readouts
 from jbp.vision import EMOTIONS
 
 

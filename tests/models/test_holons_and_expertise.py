@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import jbp
 from jbp import models, vision
 from jbp.cli.app import app
-from jbp.models import expertise_study
+from jbp.models.expertise_study import study as expertise_study
 from jbp.vision.gallery import tilted
 
 

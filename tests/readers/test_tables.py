@@ -140,7 +140,7 @@ def test_a_separator_inside_the_cells_is_not_taken_for_the_tables(read):
 
 def test_a_code_in_which_case_matters_is_not_merged_unasked(read):
     text = "x,sound\n" + "".join(f"0.{n},{c}\n" for n, c in enumerate([*"sStTdD", "th", "tʰ"] * 2))
-    with pytest.raises(ValueError, match="--match-case"):
+    with pytest.raises(ValueError, match="match_case=True"):
         read(text)
     assert [len(read(text, match_case=choice).classes["sound"]) for choice in (True, False)] == [8, 5]
 
@@ -222,7 +222,7 @@ def test_numbers_that_may_be_labels_are_not_merged_unasked(read):
         return "x,y\n" + "".join(f"{n % 4}.5,{labels[n % 3]}\n" for n in range(12))
 
     assert sorted(read(table(["01", "1", "2"])).classes["y"]) == ["01", "1", "2"]
-    with pytest.raises(ValueError, match="--as"):
+    with pytest.raises(ValueError, match="kind="):
         read(table(["1.1", "1.10", "1.2"]))
 
 

@@ -39,13 +39,16 @@ def render_face(looks: Looks, pose: Pose) -> np.ndarray:
 
 
 @jax.jit
-def _render(traits: Array, actions: Array) -> Array:
+def _render(constants: Array, actions: Array) -> Array:
     x = (jnp.arange(WIDTH, dtype=jnp.float32)[None] - MOUTH[0]) * PIXEL
     y = (jnp.arange(HEIGHT, dtype=jnp.float32)[:, None] - LEFT_EYE[1]) * PIXEL
-    face, side = Looks(*traits), jnp.abs(x)
+    face = Looks(*constants)
+    side = jnp.abs(x)
     pose = Pose(*(action * (1 + 0.08 * face.asymmetry * jnp.tanh(2 * x)) for action in actions))
     key = ((face.texture + 1) * 2**22).astype(jnp.uint32)
-    brow, lids, lips = _brow_line(side, face, pose), _lids(side, face, pose), _lips(side, face, pose)
+    brow = _brow_line(side, face, pose)
+    lids = _lids(side, face, pose)
+    lips = _lips(side, face, pose)
     margin, skull = _head(side, y, face, pose)
     creases = _creases(side, y, face, pose, brow, lids, lips) * (1 + 0.25 * mottle(5 * x, 5 * y, key))
     lip, lip_relief = _lip_surface(side, y, lips)
@@ -178,7 +181,8 @@ def _lids(side: Array, face: Looks, pose: Pose) -> Lids:
 
 def _paint_eyes(image: Array, x: Array, y: Array, face: Looks, lids: Lids, key: Array) -> Array:
     dx = x - jnp.sign(x)
-    r, within = _length(dx, y), inside(lids.arc - 0.05, 0.05)
+    r = _length(dx, y)
+    within = inside(lids.arc - 0.05, 0.05)
     fibres = mottle(7 * dx / (r + PIXEL), 7 * y / (r + PIXEL), key + 6)
     iris = (0.24 + 0.12 * face.iris) * (1 + 0.2 * fibres + 1.5 * y) * (1 - 0.55 * inside(r - 0.16, 0.03))
     eye = over(0.84 - 0.3 * (1 - lids.arc), over(iris, 0.03, inside(0.07 - r)), inside(0.185 - r))
@@ -203,7 +207,8 @@ def _lips(side: Array, face: Looks, pose: Pose) -> Lips:
     )
     middle = LIP_LINE - 0.07 * pose.chin - 0.07 * pose.sneer + 0.03 * pose.smile
     line = middle + (bend + 0.17 * pose.jaw + 0.07 * pose.sneer) * t**2.4 + 0.012 * jnp.cos(9 * t) * (1 - t)
-    full, square = 1 - t**2, 1 - t**4
+    full = 1 - t**2
+    square = 1 - t**4
     upper = line - pose.part * (0.03 + 0.07 * pose.smile + 0.04 * pose.stretch) * square
     curled = 0.13 * pose.sneer * square * (0.75 + 0.45 * bell(t - 0.55, 0.3))
     upper -= curled + 0.04 * pose.jaw * jnp.sqrt(full)
@@ -221,7 +226,8 @@ def _lips(side: Array, face: Looks, pose: Pose) -> Lips:
 def _lip_surface(side: Array, y: Array, lips: Lips) -> tuple[Array, Array]:
     """Where the lips are, and their roundness."""
     cover = inside(y - lips.top, 0.03) * inside(lips.bottom - y, 0.04) * inside(lips.reach - side, 0.04)
-    upper, lower = lips.upper - lips.top, lips.bottom - lips.lower
+    upper = lips.upper - lips.top
+    lower = lips.bottom - lips.lower
     pout = 0.35 * upper * bell(y - lips.top, 0.03 + 0.7 * upper)
     return cover, pout + 0.35 * lower * bell(y - lips.lower - 0.55 * lower, 0.03 + 0.55 * lower)
 

@@ -109,7 +109,8 @@ def draw_actor(number: int, seed: int = 0) -> tuple[Looks, dict[str, Pose]]:
     looks = Looks(*rng.uniform(-1, 1, len(Looks._fields)))
     poses = {}
     for emotion in EMOTIONS:
-        vigour, actions = rng.uniform(0.8, 1), PROTOTYPES[emotion].items()
+        vigour = rng.uniform(0.8, 1)
+        actions = PROTOTYPES[emotion].items()
         poses[emotion] = Pose(
             **{
                 name: full * vigour * rng.uniform(0.8, 1) * (rng.random() < share)

@@ -16,7 +16,9 @@ from jaxtyping import Array
 
 from jbp.vision.rendering.shading import PIXEL, bell, inside, lit, mottle, over
 
-SIDE, TRAITS, BACKGROUND = 192, 10, 0.22
+SIDE = 192
+TRAITS = 10
+BACKGROUND = 0.22
 
 
 class Surface(NamedTuple):
@@ -26,21 +28,21 @@ class Surface(NamedTuple):
     gloss: float
 
 
-def render_object(kind: str, traits: np.ndarray, turn: float, light: float) -> np.ndarray:
+def render_object(kind: str, constants: np.ndarray, turn: float, light: float) -> np.ndarray:
     """One of `SHAPES`, in grey levels from 0 to 1, with the lamp `light` of the way to one side."""
-    return np.asarray(_render(kind, np.float32(traits), np.float32(turn), np.float32(light)))
+    return np.asarray(_render(kind, np.float32(constants), np.float32(turn), np.float32(light)))
 
 
 @partial(jax.jit, static_argnums=0)
-def _render(kind: str, traits: Array, turn: Array, light: Array) -> Array:
+def _render(kind: str, constants: Array, turn: Array, light: Array) -> Array:
     along = (jnp.arange(SIDE, dtype=jnp.float32) - (SIDE - 1) / 2) * PIXEL
     x, y = jnp.meshgrid(along, along)
-    cover, relief, albedo, gloss = SHAPES[kind](x, y, traits, turn)
+    cover, relief, albedo, gloss = SHAPES[kind](x, y, constants, turn)
     return jnp.clip(over(jnp.float32(BACKGROUND), lit(relief, albedo, gloss, 0.25 * light), cover), 0, 1)
 
 
-def _cup(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
-    tall, wide, taper, belly, reach, grip, shade, band, band_width, marks = traits
+def _cup(x: Array, y: Array, constants: Array, turn: Array) -> Surface:
+    tall, wide, taper, belly, reach, grip, shade, band, band_width, marks = constants
     half = 0.95 + 0.15 * tall
     radius = (0.72 + 0.1 * wide) * (1 - (0.12 + 0.1 * taper) * y / half + 0.07 * belly * bell(y, 0.6))
     body, depth, around = _upright(x, y, radius, half)
@@ -55,9 +57,10 @@ def _cup(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
     return Surface(jnp.maximum(body, handle), relief, albedo, 0.25)
 
 
-def _can(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
-    tall, wide, shade, logo_y, logo_width, logo_height, ink, stripe, slant, marks = traits
-    half, radius = 1.15 + 0.12 * tall, 0.66 + 0.06 * wide
+def _can(x: Array, y: Array, constants: Array, turn: Array) -> Surface:
+    tall, wide, shade, logo_y, logo_width, logo_height, ink, stripe, slant, marks = constants
+    half = 1.15 + 0.12 * tall
+    radius = 0.66 + 0.06 * wide
     body, depth, around = _upright(x, y, radius, half)
     u, v = around + turn, y - 0.2 * depth  # the label, unrolled
     logo = inside(
@@ -71,9 +74,10 @@ def _can(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
     return Surface(body, over(depth, 1.5 * (y + half), lid), over(label, 0.8, metal), 0.35)
 
 
-def _book(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
-    tall, wide, thick, shade, title_y, title_width, plate_y, plate_size, lines, marks = traits
-    half, across = 1.2 + 0.13 * tall, 0.82 + 0.1 * wide
+def _book(x: Array, y: Array, constants: Array, turn: Array) -> Surface:
+    tall, wide, thick, shade, title_y, title_width, plate_y, plate_size, lines, marks = constants
+    half = 1.2 + 0.13 * tall
+    across = 0.82 + 0.1 * wide
     u = (x - 0.08) / jnp.cos(0.45 + turn) * jnp.cos(0.45)  # along the front, which is seen a little aslant
     v = y * (1 + 0.08 * jnp.sin(0.45 + turn) * u)
     spine = (0.45 + 0.2 * thick) * jnp.sin(0.45 + turn)
@@ -87,10 +91,10 @@ def _book(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
     return Surface(cover, jnp.minimum(-0.3 * (u + across), 1.6 * (u + across)), albedo, 0.05)
 
 
-def _greeble(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
+def _greeble(x: Array, y: Array, constants: Array, turn: Array) -> Surface:
     """A body of one grey, with two limbs at the top and two down the middle. Only their shapes differ."""
-    head, waist, skirt, ear_length, ear_lift, ear_width = traits[:6]
-    nose_length, nose_width, tail_length, tail_width = traits[6:]
+    head, waist, skirt, ear_length, ear_lift, ear_width = constants[:6]
+    nose_length, nose_width, tail_length, tail_width = constants[6:]
     radius = (
         0.3
         + (0.17 + 0.07 * head) * bell(y + 0.65, 0.35)
@@ -98,7 +102,8 @@ def _greeble(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
         + (0.3 + 0.1 * skirt) * inside(y - 0.8, 0.7)
     ) * jnp.sqrt(jnp.clip((y + 1.15) / 0.3, 1e-6, 1))
     body, depth, _ = _upright(x, y, radius, 1.2)
-    relief, cover = depth * body, body * inside(y + 1.15)
+    relief = depth * body
+    cover = body * inside(y + 1.15)
     ear = 0.33 + 0.1 * ear_length, 0.12 + 0.04 * ear_width
     limbs: list[tuple[Any, ...]] = [  # x, y, height above the picture, angle, length and width
         (-0.62 * jnp.cos(turn), -0.9 - 0.1 * ear_lift, 0.1, 0.6 + 0.4 * ear_lift, *ear),
@@ -107,10 +112,14 @@ def _greeble(x: Array, y: Array, traits: Array, turn: Array) -> Surface:
         (0.7 * jnp.sin(turn), 0.5, 0.45, 1.57 - turn, 0.33 + 0.11 * tail_length, 0.14 + 0.05 * tail_width),
     ]
     for centre_x, centre_y, height, angle, length, width in limbs:
-        dx, dy, cos, sin = x - centre_x, y - centre_y, jnp.cos(angle), jnp.sin(angle)
+        dx = x - centre_x
+        dy = y - centre_y
+        cos = jnp.cos(angle)
+        sin = jnp.sin(angle)
         bulge = _round(jnp.hypot((cos * dx + sin * dy) / length, (cos * dy - sin * dx) / width), 1)
         limb = inside(bulge - 0.15, 0.15)
-        relief, cover = jnp.maximum(relief, limb * (height + 1.3 * width * bulge)), jnp.maximum(cover, limb)
+        relief = jnp.maximum(relief, limb * (height + 1.3 * width * bulge))
+        cover = jnp.maximum(cover, limb)
     return Surface(cover, relief, jnp.full_like(x, 0.72), 0.15)
 
 

@@ -34,7 +34,8 @@ def over(under: Array, paint: Array | float, cover: Array) -> Array:
 
 def mottle(x: Array, y: Array, key: Array) -> Array:
     """Smooth noise from -1 to 1, with features about 1 apart."""
-    left, top = jnp.floor(x), jnp.floor(y)
+    left = jnp.floor(x)
+    top = jnp.floor(y)
 
     def corner(dx: int, dy: int) -> Array:
         column, row = ((n + 4096).astype(jnp.uint32) for n in (left + dx, top + dy))

@@ -1,0 +1,69 @@
+"""Which back end runs a job, and how it is shared among hosts. To add a back end, list it in `BACKENDS`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+import jax
+from jaxtyping import PyTree
+
+from jbp.backends import vmap
+from jbp.backends.devices import platform
+from jbp.backends.hosts import AcrossHosts, Hosts
+from jbp.backends.interface import Backend, Job, Population, Program, Unsupported, take
+from jbp.backends.kernel import tiles
+from jbp.errors import InputError
+from jbp.parts import compiling_user_code
+from jbp.settings import check_name
+
+BackendName = Literal["kernel", "vmap"]
+BACKENDS: dict[str, Backend] = {"kernel": tiles, "vmap": vmap}
+Result = TypeVar("Result")
+
+
+def first_choice(asked: BackendName | None) -> BackendName:
+    """The kernel on a CPU, unless JAX's debugging is on, which needs plain `jit`."""
+    if asked is not None:
+        check_name("back end", asked, BACKENDS)
+    if asked == "kernel" and platform() != "cpu":
+        raise InputError(
+            'The "kernel" back end is for the CPU. Use it inside `with jax.default_device("cpu"):`.'
+        )
+    is_debugging = any(getattr(jax.config, f"jax_{x}") for x in ("disable_jit", "debug_nans", "debug_infs"))
+    return "vmap" if is_debugging or platform() != "cpu" else asked or "kernel"
+
+
+def start(
+    program: Program,
+    job: Job,
+    state: PyTree,
+    reported: tuple[str, ...],
+    asked: BackendName | None,
+    hosts: Hosts,
+) -> tuple[BackendName, Population]:
+    """The back end that will advance all members, and their population."""
+    if hosts.count == 1:
+        return _on_first_that_can(asked, lambda backend: backend.start(program, job, state, reported))
+    share = hosts.share(job.members)
+    name, local = start(program, job.only(share), take(state, share), reported, asked, Hosts())
+    return name, AcrossHosts(hosts, share, local)
+
+
+def map_members(
+    function: Callable[[PyTree, PyTree], PyTree], job: Job, asked: BackendName | None, hosts: Hosts
+) -> PyTree:
+    """Every member's `function(shared, own)`."""
+    if hosts.count == 1:
+        return _on_first_that_can(asked, lambda backend: backend.map_members(function, job))[1]
+    share = hosts.share(job.members)
+    return hosts.join(share, map_members(function, job.only(share), asked, Hosts()))[1]
+
+
+def _on_first_that_can(
+    asked: BackendName | None, use: Callable[[Backend], Result]
+) -> tuple[BackendName, Result]:
+    name = first_choice(asked)
+    with compiling_user_code():
+        with suppress(Unsupported):
+            return name, use(BACKENDS[name])
+        return "vmap", use(vmap)

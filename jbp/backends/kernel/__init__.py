@@ -1,0 +1,1 @@
+"""The CPU back end, which compiles a whole training loop into one vectorised kernel where it can."""

@@ -1,1 +1,0 @@
-"""`jbp check` and `jbp merge`."""

@@ -1,1 +1,0 @@
-"""`jbp train` and `jbp predict`."""

@@ -1,1 +1,0 @@
-"""`jbp expressions`, `jbp megamix`, `jbp holons` and `jbp expertise`."""

@@ -1,0 +1,1 @@
+"""What an experiment asks of its subjects, checked before anything is compiled."""

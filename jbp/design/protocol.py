@@ -1,0 +1,192 @@
+"""What subjects are asked to do in one phase of training, checked before anything is compiled."""
+
+import copy
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from jbp.data.patterns import Patterns
+from jbp.design.pattern_arrays import check_targets, columns
+from jbp.design.recording import Record
+from jbp.errors import InputError
+from jbp.learning.epoch import Settings
+from jbp.learning.probe import SCORES
+from jbp.learning.rule import Rule
+from jbp.learning.rules import as_rule
+from jbp.learning.stopping import Criterion, WithinTolerance, keeps_best
+from jbp.network.graph import Network
+from jbp.network.weights import Initialisation
+from jbp.parts import Part, frozen_copy, is_users, numbers_of
+from jbp.settings import Number, check_count, check_name, checked, set_fields
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """The arguments of `jbp.train` that a later phase inherits or changes."""
+
+    network: Network
+    patterns: Patterns
+    rule: Rule
+    batch_size: int | Literal["all"] | None
+    shuffle: bool
+    stop: tuple[Criterion, ...]
+    validation: Patterns | None
+    noise: dict[str, Number]
+    frozen: tuple[str, ...]
+    record: Record | None
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.network.structure, self.rule.for_network(self.network), self.stop, self.noise)
+
+    @property
+    def numbers(self) -> list[tuple[str, Any]]:
+        """Every setting that may be swept, after its name."""
+        rule = self.rule.for_network(self.network)
+        start = Initialisation.of(self.network)
+        layers = self.network.computing
+        return [
+            *rule.settings.items(),
+            ("decay", rule.decay),
+            ("clip", rule.clip),
+            *(number for criterion in self.stop for number in _numbers_in(criterion, "stop")),
+            ("noise", self.noise),
+            ("size", start.sizes),
+            ("init_range", start.ranges),
+            ("density", start.densities),
+            *(number for layer in layers for number in _numbers_in(layer.unit, layer.name)),
+            *(number for layer in layers if layer.loss for number in _numbers_in(layer.loss, layer.name)),
+            ("dt", {layer.name: layer.dt for layer in layers}),
+            *_numbers_in(rule.signal, "signal"),
+        ]
+
+    @property
+    def has_users_learning(self) -> bool:
+        """Whether its signal or a criterion is a user's own. A unit or loss is told apart by its layer."""
+        return any(map(is_users, (self.rule.signal, *self.stop)))
+
+    @property
+    def sets(self) -> dict[str, Patterns]:
+        """All its patterns, by the names that errors give them."""
+        recorded = (self.record and self.record.sets) or {}
+        sets = {"patterns": self.patterns, "validation": self.validation}
+        sets |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
+        return {name: patterns for name, patterns in sets.items() if patterns is not None}
+
+    def with_sets(self, sets: Mapping[str, Patterns]) -> "Protocol":
+        record = copy.copy(self.record)
+        if record and record.sets:
+            set_fields(record, sets={name: sets[f"record.sets.{name}"] for name in record.sets})
+        return replace(self, patterns=sets["patterns"], validation=sets.get("validation"), record=record)
+
+    @property
+    def curves(self) -> list[str]:
+        """What the history holds."""
+        return ["error"] if self.validation is None else ["error", "validation_error"]
+
+    @property
+    def patterns_per_update(self) -> int:
+        if self.batch_size == "all" or (self.batch_size is None and self.rule.in_batch_mode):
+            return 2**31 - 1
+        return self.batch_size or 1
+
+    @property
+    def frozen_weights(self) -> frozenset[str]:
+        return self.network.weights_named(self.frozen)
+
+    @property
+    def recorded_sets(self) -> dict[str, Patterns]:
+        if self.record is None or not self.record.presents_patterns(self.network):
+            return {}
+        return self.record.sets or {"training": self.patterns}
+
+    def checked(self) -> "Protocol":
+        """The protocol with each argument in one standard form."""
+        network = self.network
+        rule = self.rule
+        _check_type("network", network, Network, "jbp.mlp([2, 2, 1])")
+        rule = as_rule(rule)
+        rule.for_network(network)
+        batch_size = self.batch_size
+        if batch_size not in (None, "all"):
+            batch_size = check_count('batch_size, unless "all",', batch_size)
+        protocol = replace(
+            self,
+            rule=rule,
+            batch_size=batch_size,
+            shuffle=bool(self.shuffle),
+            stop=as_criteria(self.stop),
+            noise=by_part("noise", network, self.noise),
+            frozen=_several(self.frozen),
+        )
+        protocol._check_parts()
+        return protocol
+
+    def check_patterns(self, name: str, patterns: Patterns, measures: Collection[str] = ("error",)) -> None:
+        """Refuse patterns on which these measures cannot be taken."""
+        _check_type(name, patterns, Patterns, "jbp.Patterns(inputs, targets)")
+        try:
+            columns(self.network, patterns)
+            if "accuracy" in measures or (self.rule.signal.supervised and set(measures) & set(SCORES)):
+                check_targets(self.network, patterns)
+        except InputError as cause:
+            raise InputError(f"{cause} (This is in {name}.)" if name != "patterns" else cause) from None
+
+    def _check_parts(self) -> None:
+        needs_targets = any(isinstance(criterion, WithinTolerance) for criterion in self.stop)
+        self.check_patterns("patterns", self.patterns, SCORES if needs_targets else ("error",))
+        if self.validation is not None:
+            self.check_patterns("validation", self.validation)
+        elif keeps_best(self.stop):
+            raise InputError(
+                "Early stopping needs validation patterns: pass validation=, as from jbp.holdout."
+            )
+        for layer in self.network.outputs:
+            if layer.name in self.noise and not self.network.out_of(layer):
+                raise InputError(
+                    f"Noise is added to what a layer sends, and {layer.name!r} sends to no other."
+                )
+        self.network.weights_named(self.frozen)
+        if self.record is not None:
+            _check_type("record", self.record, Record, 'jbp.Record("accuracy", every=10)')
+            self.record.check(self.network)
+            for name, patterns in self.recorded_sets.items():
+                self.check_patterns(f"the recorded set {name!r}", patterns, self.record.names)
+
+
+def as_criteria(given: Criterion | Sequence[Criterion] | None) -> tuple[Criterion, ...]:
+    for criterion in _several(given):
+        _check_type("stop", criterion, Criterion, "jbp.error_below(0.01)")
+    return tuple(map(frozen_copy, _several(given)))
+
+
+def _numbers_in(part: Part, owner: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """As in ("slope", {"hidden": 2.0})."""
+    for name, value in numbers_of(part).items():
+        if isinstance(value, Part):
+            yield from _numbers_in(value, owner)
+        else:
+            yield name, {owner: value}
+
+
+def by_part(
+    what: str, network: Network, given: Mapping[str, Number] | None, **bounds: Any
+) -> dict[str, Number]:
+    """Amounts of noise or damage, by layer or array of weights."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(
+            f'{what} must name layers or arrays of weights, as in {{"hidden": 0.1}}; got {given!r}.'
+        )
+    for name in given or ():
+        check_name("layer or array of weights", name, network.parts)
+    return {name: checked(what, amount, **bounds) for name, amount in (given or {}).items()}
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    """From a collection, one thing, or None."""
+    return tuple(given or ()) if isinstance(given, list | tuple | set | None) else (given,)
+
+
+def _check_type(name: str, given: object, kind: type, example: str) -> None:
+    if not isinstance(given, kind):
+        raise InputError(f"{name} must be made like {example}; got a {type(given).__name__}.")

@@ -1,0 +1,238 @@
+"""One epoch of one subject, for every rule, mode and architecture: the program that a back end repeats."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, PyTree
+
+from jbp.errors import InputError
+from jbp.learning import learner
+from jbp.learning.examples import Examples, drawn_noise, joined
+from jbp.learning.learner import LearnerState, initial_optimiser
+from jbp.learning.objective import Batch, Objective
+from jbp.learning.probe import Probe
+from jbp.learning.rule import Rule
+from jbp.learning.stopping import Criterion, Progress
+from jbp.learning.subject import Best, Status, SubjectConstants, SubjectState
+from jbp.network.backprop import Params
+from jbp.network.graph import Network
+from jbp.seeds import draw, sample, shuffle
+from jbp.settings import Traced
+
+Sets = dict[str, Examples]  # "training", and perhaps "validation"
+
+
+class Settings(NamedTuple):
+    """The numbers that a sweep may vary while subjects learn."""
+
+    network: Network
+    rule: Rule
+    criteria: tuple[Criterion, ...]
+    noise: dict[str, Traced]
+
+
+class Own(NamedTuple):
+    """What is particular to a subject, and stays the same from epoch to epoch."""
+
+    settings: Settings
+    sets: Sets  # those of their arrays that are not shared
+    constants: SubjectConstants
+    whole_sets: dict[str, Batch] | None = None  # each as one batch, if that differs between subjects
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """See `backends.interface.Program`. Its fields are compiled in, and all else is traced."""
+
+    batch_size: int
+    shuffle: bool
+    frozen: frozenset[str]
+    can_stop: bool  # whether there is a criterion
+
+    def prepare(
+        self, shared: Sets, own: tuple[Settings, Sets, SubjectConstants], subject: SubjectState
+    ) -> tuple[Own, SubjectState]:
+        """Start any optimiser or memory that is new, and gather and scale the patterns outside the loop."""
+        settings, own_sets, constants = own
+        optimiser = jax.tree.leaves(initial_optimiser(settings.rule, subject.params))
+        if _shapes(optimiser) != _shapes(subject.optimiser):
+            raise InputError(
+                f"The saved state does not fit {settings.rule.name}, in this version of optax. "
+                "Go on with run.then(epochs=..., restart=True), which starts the rule afresh."
+            )
+        memory = jax.tree.leaves(initial_memory(settings.criteria))
+        subject = subject._replace(
+            optimiser=optax.tree.where(
+                constants.optimiser_age + subject.epoch == 0, optimiser, subject.optimiser
+            ),
+            memory=optax.tree.where(subject.epoch == 0, memory, subject.memory),
+        )
+        is_particular = jax.tree.leaves((own_sets, constants.scaling))
+        whole_sets = _whole_sets(joined(shared, own_sets), constants) if is_particular else None
+        return Own(settings, own_sets, constants, whole_sets), subject
+
+    def step(self, shared: Sets, own: Own, subject: SubjectState) -> tuple[SubjectState, dict[str, Array]]:
+        """Learn for one epoch and decide whether to go on. Also returns its entries in the history."""
+        sets = joined(shared, own.sets)
+        whole_sets = own.whole_sets or _whole_sets(sets, own.constants)
+        learned, total_error = self._learn(own, sets["training"], whole_sets["training"], subject)
+        after = subject._replace(
+            params=learned.params,
+            optimiser=jax.tree.leaves(learned.optimiser),
+            epoch=subject.epoch + 1,
+            error=total_error / jnp.asarray(sets["training"].size, float),
+        )
+        after, errors = self._judge(own, sets, whole_sets, after, subject.error)
+
+        # A select, never a product with 0 or 1, which would let NaN through.
+        kept = optax.tree.where(self.is_running(subject), after, subject)
+        if not self.can_stop:  # only the diverged have stopped, and their weights are of no use
+            kept = kept._replace(params=after.params, optimiser=after.optimiser)
+        return kept, errors
+
+    def is_running(self, subject: SubjectState) -> Array:
+        return subject.status == Status.LIMIT.value
+
+    def _learn(
+        self, own: Own, examples: Examples, whole: Batch, subject: SubjectState
+    ) -> tuple[LearnerState, Array]:
+        """Present the patterns, batch by batch. Also returns their total error."""
+        network = own.settings.network
+        rule = own.settings.rule.at(own.constants.rule_age + subject.epoch)
+        age = own.constants.age + subject.epoch
+        noise_bits = draw(own.constants.noise_key, age)
+        optimiser = _unflattened(
+            initial_optimiser.eval_shape(own.settings.rule, subject.params), subject.optimiser
+        )
+
+        def update(
+            carried: tuple[Params, optax.OptState],
+            batch: Batch,
+            count: Array | int,
+            patterns: Array,
+            place: Array | int,
+        ) -> tuple[LearnerState, Array]:
+            state, info = learner.step(
+                network,
+                rule,
+                LearnerState(*carried, own.constants.intact, jnp.int32(0)),  # `rule` has no schedule left
+                batch.inputs,
+                batch.targets,
+                weights=batch.weights,
+                count=count,
+                noise=drawn_noise(network, own.settings.noise, noise_bits, batch, patterns, place),
+                frozen=self.frozen,
+            )
+            return state, info.total_error
+
+        is_sampled = examples.thresholds is not None
+        if self.batch_size >= examples.length and not is_sampled:  # batch mode, where order is immaterial
+            return update((subject.params, optimiser), whole, examples.size, jnp.arange(examples.length), 0)
+
+        length = math.ceil(examples.length / self.batch_size) * self.batch_size
+        is_padded = examples.own_count is not None or length > examples.length
+
+        def next_batch(carry: tuple[PyTree, Array], now: tuple[Array, Array]) -> tuple[PyTree, None]:
+            before, total = carry
+            chosen, places = now
+            real = places < examples.size if is_padded else None
+            count = self.batch_size if real is None else jnp.maximum(real.sum(), 1)
+            batch = examples.batch(chosen, real, own.constants.scaling)
+            state, error = update(before, batch, count, places if is_sampled else chosen, places.min())
+            after = state.params, state.optimiser
+            if (
+                examples.own_count is not None
+            ):  # a subject with fewer patterns than others sits out the last batches
+                after = optax.tree.where(places.min() < examples.size, after, before)
+            return (after, total + error), None
+
+        order = self._order(examples, draw(own.constants.order_key, age), length)
+        shape = (-1,) if self.batch_size == 1 else (-1, self.batch_size)
+        batches = order.reshape(shape), jnp.arange(length, dtype=jnp.int32).reshape(shape)
+        (after, total), _ = jax.lax.scan(next_batch, ((subject.params, optimiser), jnp.zeros(())), batches)
+        return LearnerState(*after, own.constants.intact, jnp.int32(0)), total
+
+    def _order(self, examples: Examples, bits: Array, length: int) -> Array:
+        """Places in the subject's list of patterns, padded to `length`."""
+        if examples.thresholds is not None:
+            return sample(bits, examples.thresholds, length)
+        if self.shuffle:
+            return shuffle(bits, examples.size, length, examples.table_length)
+        places = jnp.arange(length, dtype=jnp.int32)
+        return jnp.where(places < examples.size, places, 0)
+
+    def _judge(
+        self, own: Own, sets: Sets, whole_sets: dict[str, Batch], subject: SubjectState, previous_error: Array
+    ) -> tuple[SubjectState, dict[str, Array]]:
+        """The subject with its new status, and its errors."""
+        settings = own.settings
+        objective = Objective(settings.network, settings.rule.signal, own.constants.intact, {}, self.frozen)
+        probes = {
+            name: Probe(
+                objective, subject.params, x.as_drawn(whole_sets[name]), x.size, own.constants.scaling
+            )
+            for name, x in sets.items()
+        }
+        errors = {"error": subject.error}
+        if "validation" in probes:
+            errors["validation_error"] = probes["validation"].error
+        best = subject.best
+        if best is not None:
+            now = Best(subject.params, errors["validation_error"], subject.epoch)
+            best = optax.tree.where(now.error < best.error, now, best)
+
+        progress = Progress(
+            epoch=subject.epoch,
+            error=subject.error,
+            previous_error=previous_error,
+            epochs_since_best=subject.epoch if best is None else subject.epoch - best.epoch,
+            training=probes["training"],
+            validation=probes.get("validation"),
+        )
+        memory, converged = _consult(settings.criteria, subject.memory, progress)
+        is_finite = jnp.isfinite(subject.error + sum(w.sum() for w in subject.params.values()))
+        status = jnp.where(converged, Status.CONVERGED.value, jnp.int32(Status.LIMIT))
+        status = jnp.where(is_finite, status, Status.DIVERGED.value)
+        return subject._replace(memory=memory, status=status, best=best), errors
+
+
+def initial_memory(criteria: tuple[Criterion, ...]) -> list[PyTree]:
+    return [jax.tree.map(jnp.asarray, criterion.init()) for criterion in criteria]
+
+
+def _consult(
+    criteria: tuple[Criterion, ...], leaves: list[Array], progress: Progress
+) -> tuple[list[Array], Array]:
+    """The leaves of the criteria's new memories, and whether any of them is met."""
+    new_leaves = []
+    converged = jnp.bool(False)
+    for criterion, memory in zip(criteria, _unflattened(initial_memory(criteria), leaves), strict=True):
+        result = criterion.update(memory, progress)
+        if not isinstance(result, tuple) or len(result) != 2 or jnp.size(result[1]) != 1:
+            raise InputError(f"{criterion}: update must return its memory and one flag, as `memory, met`.")
+        before = jax.tree.leaves(memory)
+        after = [jnp.asarray(x) for x in jax.tree.leaves(result[0])]
+        if _shapes(after) != _shapes(before):
+            raise InputError(
+                f"{criterion}: the memory must keep the form that init gave it, {_shapes(before)}, but "
+                f"update returned {_shapes(after)}."
+            )
+        new_leaves += after
+        converged |= jnp.asarray(result[1], bool).reshape(())
+    return new_leaves, converged
+
+
+def _whole_sets(sets: Sets, constants: SubjectConstants) -> dict[str, Batch]:
+    return {name: examples.whole(constants.scaling) for name, examples in sets.items()}
+
+
+def _unflattened(like: PyTree, leaves: list[Array]) -> PyTree:
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def _shapes(arrays: list[Array]) -> list[str]:
+    return [f"{x.dtype}{list(x.shape)}" for x in arrays]

@@ -1,0 +1,203 @@
+"""The functional core: `init` and `step`, pure functions of one subject. `jbp.train` runs this `step`."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, ArrayLike
+
+from jbp.errors import InputError
+from jbp.learning.objective import Batch, Objective
+from jbp.learning.penalties import penalised
+from jbp.learning.rule import Rule
+from jbp.learning.rules import as_rule
+from jbp.network.backprop import Given, Params
+from jbp.network.graph import Network
+from jbp.network.layers import ByLayer, by_layer
+from jbp.network.weights import Initialisation, random_weights
+from jbp.settings import check_count, check_name, has_sweep, unmasked
+
+
+class LearnerState(NamedTuple):
+    """All that one subject carries from one update to the next.
+
+    Args:
+        params: the weights, keyed as `network.shapes`.
+        optimiser: the rule's optax state, such as its momentum.
+        intact: by layer or array of weights, false for what is lesioned or was never wired. Usually empty.
+        updates: how many steps it has taken.
+    """
+
+    params: Params
+    optimiser: optax.OptState
+    intact: dict[str, Array]
+    updates: Array
+
+
+class StepInfo(NamedTuple):
+    """What one step reports, all measured before the weights changed. Under `jit`, unused parts cost nothing.
+
+    Args:
+        error: the mean over the batch's patterns or sequences.
+        total_error: their sum.
+        activations: every layer's outputs, by name.
+        gradient: what the optimiser was given, any weight decay included.
+    """
+
+    error: Array
+    total_error: Array
+    activations: ByLayer
+    gradient: Params
+
+
+class Learner(NamedTuple):
+    init: Callable[..., LearnerState]
+    step: Callable[..., tuple[LearnerState, StepInfo]]
+
+
+def learner(
+    network: Network,
+    rule: Rule | optax.GradientTransformation,
+    *,
+    frozen: Collection[str] = (),
+    updates_per_epoch: int = 1,
+) -> Learner:
+    """`init` and `step` for one subject: pure functions, for your own `jit`, `vmap`, `scan` and `grad`.
+
+    >>> import jbp
+    >>> init, step = jbp.learner(jbp.mlp([2, 2, 1]), jbp.momentum(0.5))
+    >>> state = init(jax.random.key(0))
+    >>> state, first = step(state, [0, 1], [1])
+    >>> state, second = step(state, [0, 1], [1])
+    >>> bool(second.error < first.error)
+    True
+
+    Args:
+        network: from `jbp.mlp`, `jbp.elman` or `jbp.Network`.
+        rule: one of jbp's, or an optax optimiser. Its numbers, like the network's, may be traced.
+        frozen: arrays of weights that do not learn. A layer's name stands for all its weights and biases.
+        updates_per_epoch: for the rule's schedules, which count epochs. By default each step is an epoch.
+
+    Returns:
+        `init(key, weights=None)`, which gives a `LearnerState`, and `step(state, inputs, targets)`, which
+        gives the next state and a `StepInfo`. This module's `init` and `step` list their other arguments.
+    """
+    if not isinstance(network, Network):
+        raise InputError(f"network must be made like jbp.mlp([2, 2, 1]); got a {type(network).__name__}.")
+    rule = as_rule(rule).for_network(network)
+    if has_sweep((network, rule, Initialisation.of(network))):
+        raise InputError("A learner is one subject, so it takes no Sweep. Use jax.vmap over the values.")
+    fixed = network.weights_named([frozen] if isinstance(frozen, str) else frozen)
+    check_count("updates_per_epoch", updates_per_epoch)
+    return Learner(
+        partial(init, network, rule),
+        partial(step, network, rule, frozen=fixed, updates_per_epoch=updates_per_epoch),
+    )
+
+
+def init(
+    network: Network, rule: Rule, key: Array, weights: Mapping[str, ArrayLike] | None = None
+) -> LearnerState:
+    """A new subject.
+
+    Args:
+        key: a JAX key, from which the weights and any sparse wiring are drawn.
+        weights: starting values for any of the arrays in `network.shapes`, in place of random ones.
+    """
+    params, intact = random_weights(network, key)
+    for name, values in (weights or {}).items():
+        check_name("array of weights", name, network.shapes)
+        values = jnp.asarray(values, float)
+        if values.shape != network.shapes[name]:
+            raise InputError(
+                f"The weights {name!r} must be shaped {network.shapes[name]}; got {values.shape}."
+            )
+        exists = network.owners[name].connection.exists if name in network.owners else True
+        params[name] = values * intact.get(name, exists)
+    return LearnerState(params, initial_optimiser(rule, params), intact, jnp.zeros((), jnp.int32))
+
+
+@jax.jit
+def initial_optimiser(rule: Rule, params: Params) -> optax.OptState:
+    return rule.at(0).transformation().init(params)
+
+
+def step(
+    network: Network,
+    rule: Rule,
+    state: LearnerState,
+    inputs: Given,
+    targets: Given | None = None,
+    *,
+    weights: ArrayLike | None = None,
+    count: ArrayLike | None = None,
+    noise: Mapping[str, Array] | None = None,
+    frozen: frozenset[str] = frozenset(),
+    updates_per_epoch: int = 1,
+) -> tuple[LearnerState, StepInfo]:
+    """One change of the weights, on one pattern or on a batch.
+
+    Args:
+        inputs: shaped (unit,) or (pattern, unit), with time before the units for a recurrent network. For
+            several layers, their columns side by side or a mapping from their names.
+        targets: likewise. NaN is a don't-care. A Hebbian rule needs none.
+        weights: a factor on each pattern's error.
+        count: how many patterns the batch holds, if the others are padding with a weight of 0.
+        noise: by layer or array of weights, values to add to it in this step alone.
+    """
+    batch = _as_batch(network, rule, inputs, targets, weights)
+    for name in noise or ():
+        check_name("layer or array of weights", name, network.parts)
+    objective = Objective(network, rule.signal, state.intact, dict(noise or {}), frozen)
+    rule = rule.at(state.updates // updates_per_epoch)
+    share = 1 / jnp.asarray(_patterns_in(network, batch) if count is None else count, float)
+    scale = share if rule.reduction == "mean" else 1.0
+
+    def both_passes(params: Params) -> tuple[Array, StepInfo]:
+        trace = objective.trace(params, batch)
+        total = objective.errors(params, trace, batch).sum()
+        value = scale * total
+        gradient = objective.gradient(params, trace, batch, scale)
+        if rule.decay is not None:
+            value, gradient = penalised(rule.decay, params, value, gradient)
+            gradient = objective.plastic(gradient)
+        return value, StepInfo(share * total, total, trace.sent, gradient)
+
+    def value_fn(params: Params) -> Array:
+        # optax's line searches differentiate this. All that autodiff can see is the last term, which is
+        # worth 0 and has the hand-derived gradient as its slope.
+        held = jax.lax.stop_gradient(params)
+        value, info = both_passes(held)
+        return value + optax.tree.vdot(info.gradient, optax.tree.sub(params, held))
+
+    value, info = both_passes(state.params)
+    change, optimiser = rule.transformation().update(
+        info.gradient, state.optimiser, state.params, value=value, grad=info.gradient, value_fn=value_fn
+    )
+    params = optax.apply_updates(state.params, objective.plastic(change))
+    return LearnerState(params, optimiser, state.intact, state.updates + 1), info
+
+
+def _as_batch(
+    network: Network, rule: Rule, inputs: Given, targets: Given | None, weights: ArrayLike | None
+) -> Batch:
+    x = {name: jnp.asarray(values, float) for name, values in by_layer(network.inputs, inputs).items()}
+    weights = None if weights is None else jnp.asarray(weights)
+    if not rule.signal.supervised:
+        return Batch(x, {}, weights)
+    if targets is None:
+        raise InputError(f"The rule {rule.name} needs targets.")
+    if not isinstance(targets, Mapping):
+        targets = jnp.asarray(unmasked(targets), float)
+        if targets.shape == next(iter(x.values())).shape[:-1]:  # a single output unit may go without its axis
+            targets = targets[..., None]
+    return Batch(x, by_layer(network.outputs, targets), weights)
+
+
+def _patterns_in(network: Network, batch: Batch) -> int:
+    shape = next(iter(batch.inputs.values())).shape
+    return math.prod(shape[:-2] if network.recurrent else shape[:-1])

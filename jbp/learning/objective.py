@@ -1,0 +1,90 @@
+"""One subject's error on a batch of patterns, and its gradient."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from jbp.learning.signals import Signal
+from jbp.network.backprop import Params, Trace, forward
+from jbp.network.damage import Damage
+from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
+
+
+class Batch(NamedTuple):
+    """One pattern or sequence, or several along the first axis."""
+
+    inputs: ByLayer
+    targets: ByLayer
+    weights: Array | None  # of the patterns; 0 for the padding of a ragged batch
+
+    def weighted(self, values: Array) -> Array:
+        """`values` have the patterns on their first axis."""
+        if self.weights is None:
+            return values
+        return values * self.weights.reshape(self.weights.shape + (1,) * (values.ndim - self.weights.ndim))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a subject's weights are judged by.
+
+    Args:
+        intact: by layer or array of weights, false for what is lesioned or was never wired.
+        noise: by layer or array of weights, what to add to its outputs or to its values.
+        frozen: the arrays of weights that do not learn.
+    """
+
+    network: Network
+    signal: Signal
+    intact: dict[str, Array]
+    noise: dict[str, Array]
+    frozen: frozenset[str] = frozenset()
+
+    @jax.named_scope("batch")
+    def trace(self, params: Params, batch: Batch) -> Trace:
+        on_layers = {name: x for name, x in self.noise.items() if name not in params}
+        return forward(self.network, self._noisy(params), batch.inputs, Damage(self.intact, on_layers))
+
+    @jax.named_scope("batch")
+    def errors(self, params: Params, trace: Trace, batch: Batch) -> Array:
+        """The weighted error of each pattern, or of each step of each sequence."""
+        errors = self.signal.error(self.network, self._noisy(params), trace, self._targets(batch))
+        for j, loss in self.network.losses.items():  # a lesioned output unit answers 0, whatever its field
+            if j in self.intact and j in batch.targets:
+                silent = jnp.zeros(self.network[j].size)
+                d, counts = loss.desired(silent, batch.targets[j])
+                errors += jnp.where(counts & ~self.intact[j], loss.error(silent, d), 0).sum(-1)
+        return batch.weighted(errors)
+
+    def gradient(self, params: Params, trace: Trace, batch: Batch, scale: Array | float) -> Params:
+        """`scale` times the gradient of the batch's total error, for the weights that can change."""
+        params = self._noisy(params)
+        with jax.named_scope("batch"):
+            lesions = Damage(self.intact, {})
+            delta = self.signal.delta(self.network, params, trace, self._targets(batch), lesions)
+            delta = {j: batch.weighted(delta[j]) for j in delta}
+        gradients = self.signal.gradients(self.network, params, trace, delta)
+        return self.plastic(optax.tree.scale(scale, gradients))
+
+    def plastic(self, changes: Params) -> Params:
+        """The changes, without those to frozen and missing weights."""
+        return {n: jnp.zeros_like(x) if n in self.frozen else x for n, x in self._wired(changes).items()}
+
+    def _wired(self, values: Params) -> Params:
+        return {name: x * self.intact[name] if name in self.intact else x for name, x in values.items()}
+
+    def _noisy(self, params: Params) -> Params:
+        noise = self._wired({name: x for name, x in self.noise.items() if name in params})
+        return params | {name: params[name] + x for name, x in noise.items()}
+
+    def _targets(self, batch: Batch) -> ByLayer:
+        """A lesioned output unit passes no error back."""
+        return {
+            j: jnp.where(self.intact[j], d, jnp.nan) if j in self.intact else d
+            for j, d in batch.targets.items()
+        }

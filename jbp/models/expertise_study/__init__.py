@@ -1,0 +1,1 @@
+"""Why experts on one category learn another sooner."""

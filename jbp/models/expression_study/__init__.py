@@ -1,0 +1,1 @@
+"""How well the face model names the expressions of an actor that it has never seen."""

@@ -1,0 +1,1 @@
+"""Holons: whole-face features, learned three ways."""

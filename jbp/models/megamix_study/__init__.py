@@ -1,0 +1,1 @@
+"""Young et al.'s Megamix, on the face model."""

@@ -1,0 +1,5 @@
+"""What `jbp train` does: patterns with the network and training that suit them, tested and reported."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

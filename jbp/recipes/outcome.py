@@ -1,0 +1,72 @@
+"""A recipe's trained run, with its scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from jbp.recipes import summary
+from jbp.recipes.division import Division
+from jbp.results.evaluation import usual_measure
+from jbp.results.run import Run
+
+if TYPE_CHECKING:
+    from jbp.recipes.recipe import Recipe
+    from jbp.reports.page import Report
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    """What `Recipe.train` returns: the `run`, and its scores. Printing it shows what `jbp train` prints."""
+
+    recipe: "Recipe"
+    division: Division
+    run: Run
+
+    def summary(self) -> dict[str, Any]:
+        """What `jbp train` gives as JSON."""
+        return summary.as_json(self)
+
+    def report(self) -> "Report":
+        """The figures and tables. `report().save(folder)` writes them, with a page that holds them all."""
+        from jbp.recipes.report import report  # Matplotlib is slow to import
+
+        return report(self)
+
+    def __repr__(self) -> str:
+        return summary.as_text(self)
+
+    @property
+    def measure(self) -> str:
+        return usual_measure(self.run.network)
+
+    @property
+    def numeric(self) -> bool:
+        return self.measure == "r2"
+
+    @property
+    def swept(self) -> list[str]:
+        return [str(dim) for dim in self.run.status.dims if dim != "subject"]
+
+    def typical_subject(self, cell: dict[str, float]) -> int:
+        """The one with the median error."""
+        errors = self.run.outcomes["error"].sel(cell).to_series().sort_values()
+        return int(errors.index[max(errors.count() - 1, 0) // 2])
+
+    @cached_property
+    def tested(self) -> xr.Dataset | None:
+        """`Run.evaluate` of the test patterns, if there are any."""
+        patterns = self.division.sets.get("test")
+        return None if patterns is None else self.run.evaluate(patterns, groups=self.recipe.test_groups)
+
+    @cached_property
+    def scores(self) -> xr.Dataset:
+        """Each subject's accuracy on each set or, for numeric targets, its R²."""
+        run = self.run
+        training = self.division.sets["train"]
+        learned = run.evaluate(training)["by_subject"] if self.numeric else run.score(training)["accuracy"]
+        scores = {f"train_{self.measure}": learned}
+        if self.tested is not None:
+            scores[f"test_{self.measure}"] = self.tested["by_subject"]
+        return xr.Dataset(scores)

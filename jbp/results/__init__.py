@@ -1,0 +1,1 @@
+"""A run: its state and history, its scores and predictions, and its file."""

@@ -1,0 +1,37 @@
+"""Refuse work that could not fit in the memory that this process may use."""
+
+import math
+
+from jbp import machine
+from jbp.design.grid import Design
+from jbp.design.protocol import Protocol
+from jbp.errors import InputError
+from jbp.learning.stopping import keeps_best
+
+WEIGHT_COPIES = 4  # those that learn, those in the results, and two more as they are drawn, scored or saved
+
+
+def check_memory(protocol: Protocol, design: Design, epochs: int, float64: bool, state: int) -> None:
+    """`state` counts the numbers of the optimiser's that each member holds, an earlier run's included."""
+    network = protocol.network
+    record = protocol.record
+    copies = WEIGHT_COPIES + keeps_best(protocol.stop)
+    numbers = copies * network.weight_count + state + len(protocol.curves) * epochs
+    check_fits(design.members * numbers, float64, "the subjects, the epochs or the size of the network")
+    if record is not None:
+        widths = {layer.name: layer.size for layer in network.layers} | {"pattern_error": 1}
+        width = sum(widths.get(name, 0) for name in record.names)
+        each = sum(2 + width * len(patterns) * patterns.steps for patterns in protocol.recorded_sets.values())
+        each += sum(math.prod(network.shapes[name]) for name in record.weights(network))
+        times = epochs // record.every + 1 if record.every else len(record.epochs(epochs))
+        check_fits(design.members * (numbers + 2 * times * each), float64, "how much or how often you record")
+
+
+def check_fits(numbers: int, float64: bool, remedy: str) -> None:
+    needed = numbers * (8 if float64 else 4)
+    allowed = machine.memory()
+    if needed > allowed:
+        raise InputError(
+            f"The run would need {needed / 1e9:,.1f} GB of memory, and this process may use "
+            f"{allowed / 1e9:,.1f} GB. Lower {remedy}."
+        )

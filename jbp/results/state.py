@@ -1,0 +1,96 @@
+"""Every subject's state in one phase of training, and what has been measured so far. It never changes."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jbp.backends.choice import BackendName
+from jbp.backends.interface import take
+from jbp.data.coding import Coding
+from jbp.data.patterns import Patterns
+from jbp.design.grid import Design
+from jbp.design.pattern_arrays import PatternArrays, pattern_arrays
+from jbp.design.protocol import Protocol
+from jbp.learning.subject import Status, SubjectConstants, SubjectState
+from jbp.results.history import Block, dense
+
+Arrays = dict[str, np.ndarray]  # each with a first axis of members
+
+
+class Snapshot(NamedTuple):
+    """What a `Record` took at one epoch."""
+
+    epoch: int
+    weights: Arrays
+    sets: dict[str, Arrays]
+
+    def only(self, members: np.ndarray) -> "Snapshot":
+        sets = {name: take(measures, members) for name, measures in self.sets.items()}  # in their own order
+        return Snapshot(self.epoch, take(self.weights, members), sets)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EnsembleState:
+    protocol: Protocol
+    design: Design
+    seed: int
+    phase: int  # how many came before
+    origin: dict[str, np.ndarray]  # see `fit_scaling`
+    constants: SubjectConstants
+    subjects: SubjectState
+    coding: Coding | None  # of the file that its patterns came from
+    lineage: str | None  # a checksum of all that came before this phase; None if an old file did not say
+    backend: BackendName | None = None  # that last trained it
+    asked_backend: BackendName | None = None  # if the user chose one
+    done: int = 0  # the limit on epochs that training has reached
+    planned: int = 0  # the limit that it was heading for
+    history: tuple[Block, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
+
+    @property
+    def float64(self) -> bool:
+        """An ensemble keeps the precision that it began in."""
+        return bool(self.subjects.error.dtype == np.float64)
+
+    @property
+    def optimiser_size(self) -> int:
+        """The numbers in one member's optimiser."""
+        return sum(x[0].size for x in self.subjects.optimiser)
+
+    def params(self) -> Arrays:
+        """Every member's weights, or with early stopping its best.
+
+        A diverged subject's are NaN, unless they are the best of the epochs before it diverged.
+        """
+        diverged = self.subjects.status == Status.DIVERGED
+        if best := self.subjects.best:
+            return nan_where(diverged & (best.epoch == 0), best.params)
+        return nan_where(diverged, self.subjects.params)
+
+    def curves(self) -> Arrays:
+        """The history as (member, epoch), up to the last epoch that any member ran."""
+        last = int(self.subjects.epoch.max())
+        return {name: dense(self.history, name, self.subjects.error, last).T for name in self.protocol.curves}
+
+    def only(self, flags: np.ndarray) -> "EnsembleState":
+        """The flagged subjects, in every cell."""
+        members = np.flatnonzero(flags[self.design.subject_of(np.arange(self.design.members))])
+        return replace(
+            self,
+            design=replace(self.design, subjects=self.design.subjects[flags]),
+            constants=take(self.constants, members),
+            subjects=take(self.subjects, members),
+            history=tuple(block.only(members) for block in self.history),
+            snapshots=tuple(snapshot.only(members) for snapshot in self.snapshots),
+        )
+
+    def arrays_of(self, patterns: Patterns, *, to_learn: bool = False) -> PatternArrays:
+        return pattern_arrays(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)
+
+
+def nan_where(flags: np.ndarray, params: Arrays) -> Arrays:
+    """The weights, with NaN for the flagged members."""
+    if not flags.any():
+        return params
+    return {name: np.where(flags, np.nan, w.T).T for name, w in params.items()}
