@@ -14,7 +14,7 @@ Every public name, with the first paragraph of its docstring. `help()` gives the
 listed here may change. `python -m docs.api` writes this page.
 """
 GROUPS = {
-    "Training and runs": ["ensemble", "results", "design", "diagnostics"],
+    "Training and runs": ["ensemble", "results", "design", "backends", "diagnostics"],
     "Networks": ["network"],
     "Patterns": ["data"],
     "Files": ["readers"],

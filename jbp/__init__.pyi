@@ -3,6 +3,7 @@ from . import models as models
 from . import plots as plots
 from . import recipes as recipes
 from . import vision as vision
+from .backends.hosts import connect_hosts as connect_hosts
 from .data import tasks as tasks
 from .data.coding import Coding as Coding
 from .data.patterns import Patterns as Patterns

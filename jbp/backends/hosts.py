@@ -84,6 +84,14 @@ class Hosts:
         return [row[:n].tobytes() for row, n in zip(np.hstack(pieces), lengths, strict=True)], failures
 
 
+def connect_hosts() -> None:
+    """Have the processes meet, straight after `jax.distributed.initialize`. Alone, it does nothing.
+
+    On CPUs, JAX gives them only 30 s to come to their first exchange. After it they wait for each other.
+    """
+    Hosts.present().tell(None)
+
+
 class AcrossHosts:
     """An `interface.Population` of all members, from each process's population of its own share."""
 
@@ -119,7 +127,15 @@ def _all_gather(piece: bytes) -> np.ndarray:
     """(process, byte). As bytes, float64 arrives whole whatever JAX's precision."""
     divided, replicate = _collective()
     own = jax.make_array_from_process_local_data(divided, np.frombuffer(piece, np.uint8)[None])
-    return np.asarray(replicate(own))
+    try:
+        return np.asarray(replicate(own))
+    except jax.errors.JaxRuntimeError as cause:
+        if "Gloo context initialization failed" not in str(cause):
+            raise
+        raise RuntimeError(
+            "The processes came to their first exchange over 30 s apart, which JAX does not allow on CPUs. "
+            "Call jbp.connect_hosts() straight after jax.distributed.initialize()."
+        ) from cause
 
 
 @cache

@@ -31,6 +31,7 @@ def join(index, port):
         heartbeat_timeout_seconds=60,
         shutdown_timeout_seconds=60,
     )
+    jbp.connect_hosts()
 
 
 def outcome(work):
@@ -40,8 +41,8 @@ def outcome(work):
         return f"{type(error).__name__}: {error}"
 
 
-def before_each_round(action, work=tiles.for_tiles):
-    return patch.object(tiles, "for_tiles", lambda *a: (action(*a), work(*a)))
+def before_each_round(action, advance=tiles.InTiles.advance):
+    return patch.object(tiles.InTiles, "advance", lambda own, *a: (action(own), advance(own, *a))[1])
 
 
 def main(index, folder):
@@ -65,9 +66,11 @@ def main(index, folder):
             xor(checkpoint=folder / "terminated.nc")
     except jbp.Interrupted as stopped:
         seen["terminated"] = [stopped.run.limit, jbp.load(folder / "terminated.nc").limit]
-    with before_each_round(lambda _, members, __: seen["shares"].append(members.tolist())):
+    with before_each_round(lambda own: seen["shares"].append(own._running().tolist())):
         run = jbp.load(path).resume()
     seen["results"] = [x.values.tolist() for x in results(run)]
+    seen["vmap"] = [x.values.tolist() for x in results(xor(backend="vmap"))]
+    seen["one subject"] = jbp.train(run.network, jbp.tasks.xor(), jbp.delta(), epochs=3).epochs.item()
     if index == 1:  # none of this may wait for the other
         seen["outputs"] = run.outputs().values.tolist()
         run.lesion({"hidden": 0.5})

@@ -48,9 +48,10 @@ def check_each_trains_half_and_gets_the_whole(seen, folder):
     assert len(first[0]) == len(second[0]) == 7
     assert len(first[-1]) + len(second[-1]) == 1  # the last subject still learning
     whole = xor()
-    for found in (*seen["results"], results(jbp.load(folder / "xor.nc"))):
+    for found in (*seen["results"], *seen["vmap"], results(jbp.load(folder / "xor.nc"))):
         assert_same(found, whole)
     np.testing.assert_allclose(seen["outputs"][1], whole.outputs(), rtol=1e-8)
+    assert seen["one subject"] == [3, 3]
     assert not list(folder.glob("*.partial"))
 
 

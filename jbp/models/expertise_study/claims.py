@@ -25,7 +25,10 @@ SOONER = stated(
     above(1),
 )
 CONTROL = stated(
-    "That is not due to their extra outputs", f"times as fast as the control, {WORST}", OURS, above(1)
+    "The advantage is not due to experts' extra outputs",
+    f"times as fast as the control, {WORST}",
+    OURS,
+    above(1),
 )
 PRACTICE = stated(
     "More practice helps experts",
