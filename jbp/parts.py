@@ -74,10 +74,11 @@ def frozen_copy(part: Any) -> Any:
     for name, value in vars(part).items():
         if isinstance(value, Sweep):
             vars(kept)[name] = Sweep(value.values, value.name or name)
-        elif isinstance(value, np.ndarray | list | dict):
-            vars(kept)[name] = value.copy()
         elif isinstance(value, Part):
             vars(kept)[name] = frozen_copy(value)
+        else:
+            with suppress(TypeError):  # a module, say, cannot be copied
+                vars(kept)[name] = copy.deepcopy(value)
     return kept
 
 

@@ -50,9 +50,9 @@ def test_only_the_commands_name_command_line_options():
         tree = ast.parse(path.read_text(encoding="utf-8"))
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
         texts = [x.value for x in ast.walk(tree) if isinstance(x, ast.Constant) and x not in docstrings]
-        assert not [text for text in texts if isinstance(text, str) and re.search(r"(^|\s)--[a-z]", text)], (
-            path
-        )
+        assert not [
+            text for text in texts if isinstance(text, str) and re.search(r"(^|\s)--([a-z]|$)", text)
+        ], path
 
 
 def test_help_does_not_import_jax():

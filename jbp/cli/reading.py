@@ -1,5 +1,6 @@
 """Call the reader of a file with the options that were given for it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +40,12 @@ def read_training(path: Path, format: str | None, options: Options) -> PatternSe
     for flag, value in options.items():
         if flag not in arguments and (flag != "--as" or value == "classes"):
             raise InputError(f"{flag} does not apply to {path.name}, which is {title}.")
-    found = read(path, **_arguments(arguments, options))
+    try:
+        found = read(path, **_arguments(arguments, options))
+    except InputError as cause:
+        if read is not jbp.read_lens:
+            raise
+        raise InputError(re.sub(r"`(input|target)s=`", r"--\1-size", str(cause))) from None
     coding = replace(found.coding, kind=options.get("--as", found.coding.kind))
     return replace(found, coding=coding, notes=list(map(in_options, found.notes)))
 

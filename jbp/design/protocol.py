@@ -156,7 +156,11 @@ class Protocol:
 
 def as_criteria(given: Criterion | Sequence[Criterion] | None) -> tuple[Criterion, ...]:
     for criterion in _several(given):
-        _check_type("stop", criterion, Criterion, "jbp.error_below(0.01)")
+        if isinstance(criterion, type):
+            raise InputError(f"Pass a criterion, not its class: {criterion.__name__}().")
+        _check_type(
+            "stop", criterion, Criterion, "jbp.error_below(0.01), or from a subclass of jbp.Criterion"
+        )
     return tuple(map(frozen_copy, _several(given)))
 
 

@@ -38,6 +38,7 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job]:
             Indexed(ensemble.constants, members),
         ),
         workload=workload(network, sets["training"], batch_size, held),
+        code=network.users_code(),
     )
     if protocol.has_users_learning:
         subject = take(ensemble.subjects, 0)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, ArrayLike
 
+from jbp.data.patterns import Patterns
 from jbp.errors import InputError
 from jbp.learning.objective import Batch, Objective
 from jbp.learning.penalties import penalised
@@ -108,6 +109,8 @@ def init(
         key: a JAX key, from which the weights and any sparse wiring are drawn.
         weights: starting values for any of the arrays in `network.shapes`, in place of random ones.
     """
+    if isinstance(key, int):
+        raise InputError(f"init takes a JAX key, such as jax.random.key({key}).")
     params, intact = random_weights(network, key)
     for name, values in (weights or {}).items():
         check_name("array of weights", name, network.shapes)
@@ -146,11 +149,11 @@ def step(
             several layers, their columns side by side or a mapping from their names.
         targets: likewise. NaN is a don't-care. A Hebbian rule needs none.
         weights: a factor on each pattern's error.
-        count: how many patterns the batch holds, if the others are padding with a weight of 0.
+        count: what to divide the batch's sum by, in place of its size. Give any padding a weight of 0 too.
         noise: by layer or array of weights, values to add to it in this step alone.
     """
     batch = _as_batch(network, rule, inputs, targets, weights)
-    for name in noise or ():
+    for name in (*(noise or ()), *state.intact):
         check_name("layer or array of weights", name, network.parts)
     objective = Objective(network, rule.signal, state.intact, dict(noise or {}), frozen)
     rule = rule.at(state.updates // updates_per_epoch)
@@ -185,15 +188,20 @@ def step(
 def _as_batch(
     network: Network, rule: Rule, inputs: Given, targets: Given | None, weights: ArrayLike | None
 ) -> Batch:
+    if isinstance(inputs, Patterns):
+        raise InputError("step takes arrays: step(state, patterns.inputs, patterns.targets).")
     x = {name: jnp.asarray(values, float) for name, values in by_layer(network.inputs, inputs).items()}
+    patterns = next(iter(x.values())).shape[:-1]
     weights = None if weights is None else jnp.asarray(weights)
+    if weights is not None and weights.shape != patterns[: weights.ndim]:
+        raise InputError(f"weights needs a number for each pattern, {patterns[:1]}; got {weights.shape}.")
     if not rule.signal.supervised:
         return Batch(x, {}, weights)
     if targets is None:
         raise InputError(f"The rule {rule.name} needs targets.")
     if not isinstance(targets, Mapping):
         targets = jnp.asarray(unmasked(targets), float)
-        if targets.shape == next(iter(x.values())).shape[:-1]:  # a single output unit may go without its axis
+        if targets.shape == patterns:  # a single output unit may go without its axis
             targets = targets[..., None]
     return Batch(x, by_layer(network.outputs, targets), weights)
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
+from jbp.errors import InputError
 from jbp.learning.examples import Examples, Scaling, drawn_noise, joined
 from jbp.learning.objective import Batch, Objective
 from jbp.learning.scores import has_target, is_right, largest_miss
@@ -135,4 +136,13 @@ class Measurement:
         measured = {
             name: getattr(probe, name) if name in SCORES else probe.activations[name] for name in self.names
         }
-        return measured | {name: jnp.asarray(measure(probe), float) for name, measure in self.own_measures}
+        return measured | {name: _taken(name, measure, probe) for name, measure in self.own_measures}
+
+
+def _taken(name: str, measure: Measure, probe: Probe) -> Array:
+    value = measure(probe)
+    if value is None or isinstance(value, dict):
+        raise InputError(
+            f"The measure {name!r} must return a number or an array; got {type(value).__name__}."
+        )
+    return jnp.asarray(value, float)

@@ -155,6 +155,10 @@ class Network:
                 found |= {layers[name].bias_name, *(p.weights for p in self.into(layers[name]))}
         return frozenset(found.intersection(self.shapes))
 
+    def users_code(self) -> str:
+        """A checksum of any units and losses of the user's, which changes with a variable that they read."""
+        return "".join(layer.users_code() for layer in self.computing)
+
     def described(self) -> str:
         """Each layer's name, size and kind of unit, on one line."""
 

@@ -17,7 +17,7 @@ from jbp.errors import InputError
 from jbp.network.connections import Connection, Dense, Shape
 from jbp.network.losses import Loss, as_loss
 from jbp.network.units import Activity, Logistic, Softmax, Unit, as_unit
-from jbp.parts import frozen_copy, is_users, tried_out
+from jbp.parts import CODE, attributes_of, frozen_copy, is_users, tried_out
 from jbp.settings import (
     Number,
     Sweep,
@@ -159,6 +159,12 @@ class Layer(_ComparedByValue):
     def by_bias(self, delta: Activity) -> Array:
         """δ summed over the patterns, and over the units that share each bias."""
         return delta.T.reshape(self.shape[0], -1).sum(axis=1)  # along one axis, which XLA does quickest
+
+    def users_code(self) -> str:
+        """A checksum of what any unit or loss of the user's computes just now."""
+        trials = [(self.unit, _try_unit), (self.loss, _try_loss)]
+        own = [(part, trial) for part, trial in trials if part and is_users(part)]
+        return "".join(attributes_of(tried_out(part, partial(trial, self.size)))[CODE] for part, trial in own)  # type: ignore[arg-type]
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         fields = dict(vars(self))

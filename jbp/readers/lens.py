@@ -100,7 +100,7 @@ def _groups(parser: Parser, examples: list[Example], side: str, asked: Sizes) ->
     for part in _ranges(examples, side):
         if part.reach > furthest.setdefault(part.group, part).reach:
             furthest[part.group] = part
-    advice = f"Give the sizes with --{role}-size (in Python, {role}s=)"
+    advice = f"Give the sizes with `{role}s=`"
     if asked is None:
         groups = {name: part.reach for name, part in furthest.items() if name or part.reach}
         if "" in groups and len(groups) > 1:

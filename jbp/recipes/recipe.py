@@ -67,7 +67,7 @@ class Recipe:
     def changed(
         self,
         *,
-        hidden: Sequence[int | Sweep] | None = None,
+        hidden: int | Sweep | Sequence[int | Sweep] | None = None,
         init_range: InitRange | None = None,
         rule: str | None = None,
         batch_size: int | Literal["all"] | None = None,
@@ -78,11 +78,12 @@ class Recipe:
         """The recipe with other choices, as the options of `jbp train` make them.
 
         Args:
-            hidden: the size of each hidden layer.
+            hidden: the size of the hidden layer, or of each.
             rule: by name. It starts from its own defaults, and gets whole batches if it is made for them.
             tolerance: stop a subject once every output is this close to its target.
             settings: the rule's `rate`, `momentum` or `decay`.
         """
+        hidden = [hidden] if isinstance(hidden, int | Sweep) else hidden
         recipe = self if rule is None else self._with_rule(rule.casefold().replace("_", "-"))
         recipe = replace(recipe, settings={**recipe.settings, **settings})
         if batch_size is None:

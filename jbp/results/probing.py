@@ -59,7 +59,8 @@ class Prober:
             Indexed(ensemble.constants, stems),
             Indexed(ensemble.subjects.params, stems),
         )
-        self.job = Job(arrays.shared, own, workload(network, arrays, arrays.length, arrays.own_size))
+        work = workload(network, arrays, arrays.length, arrays.own_size)
+        self.job = Job(arrays.shared, own, work, network.users_code())
         if measures or is_users(signal):
             self.job = self.job.with_code_of(self.measurement)
 

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import jax
+import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -120,6 +121,14 @@ class Run:
             raise InputError(f"The run has no subject {subject!r}.")
         chosen = self.weights.sel(subject=subject)
         return {name: jax.numpy.asarray(chosen[name].values[place]) for name in self.network.shapes}
+
+    def network_in(self, **cell: float) -> Network:
+        """One cell's network, as `jbp.forward` takes it, where a number of a unit or loss was swept."""
+        design = self.state.design
+        place = np.ravel_multi_index(design.place_of_cell(cell), design.shape[:-1])
+        return jax.tree.map(
+            lambda x: x[place] if x.ndim > 1 else x[place].item(), design.by_cell(self.network)
+        )
 
     def intact(self, name: str) -> xr.DataArray:
         """Which of a layer's units, or an array's weights, each subject has: not lesioned, and not absent."""

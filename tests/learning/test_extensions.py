@@ -169,6 +169,9 @@ def test_a_networks_number_can_be_swept_and_another_value_compiles_nothing(name,
         alone = train(make(value), patterns=patterns, epochs=5)
         xr.testing.assert_allclose(alone.score(), scores.sel({name: value}, drop=True), rtol=1e-4, atol=1e-6)
     assert not compilations
+    assert swept.network_in(**{name: value}).layers[-1].dt == (value if name == "dt" else 1)
+    y = jbp.forward(swept.network_in(**{name: value}), alone.params(0), patterns.inputs).outputs["output"]
+    np.testing.assert_allclose(y, alone.outputs()[0], atol=1e-5)
     assert not np.allclose(*loaded.history["error"])
 
 
@@ -205,6 +208,9 @@ def test_a_unit_that_needs_its_attributes_value_has_it_compiled_in():
         jbp.mlp([3, 4, 2], hidden=Branching(Sweep([1, 2])))
 
 
+KEPT = jbp.mlp([3, 5, 2], hidden=Gaussian(1.0))
+
+
 def rate(epoch):
     return 0.1 * GAIN + 0 * epoch
 
@@ -215,11 +221,25 @@ def rate(epoch):
         lambda: train(jbp.mlp([3, 4, 2], hidden=Gaussian(1.0)), epochs=0).activations("hidden"),
         lambda: train(stop=Streak(9.0)).epochs,
         lambda: train(epochs=0).measure(MEASURES["activity"]),
+        lambda: train(epochs=0, subjects=64).measure(MEASURES["activity"]),
+        lambda: train(KEPT, epochs=0).activations("hidden"),
         lambda: train(rule=jbp.delta(rate)).history["error"],
     ],
-    ids=["unit", "criterion", "measure", "schedule"],
+    ids=["unit", "criterion", "measure", "measure in lanes", "the same network", "schedule"],
 )
 def test_compiled_code_does_not_outlive_a_change_to_a_global_variable(measure, monkeypatch):
     before = measure()
     monkeypatch.setitem(globals(), "GAIN", 0.0)
     assert not np.allclose(measure(), before)
+
+
+def test_a_later_change_deep_inside_a_part_reaches_no_run():
+    class Nested(Scaled):
+        def delta(self, *arguments):
+            return Scaled(self.factor["all"][0]).delta(*arguments)
+
+    factors = {"all": np.ones(1)}
+    run = train(rule=jbp.delta(signal=Nested(factors)), epochs=1)
+    before = run.resume(2)
+    factors["all"] *= -1
+    xr.testing.assert_identical(run.resume(2).weights, before.weights)

@@ -168,6 +168,14 @@ def test_a_key_draws_weights_in_their_range_and_sparse_wiring_that_lasts():
         (lambda: jbp.learner(NETWORK, jbp.delta()).init(KEY, {"bias->hidden": [0]}), "must be shaped"),
         (lambda: (x := jbp.learner(NETWORK, jbp.delta())).step(x.init(KEY), [0, 0, 0]), "needs targets"),
         (lambda: (x := jbp.learner(NETWORK, jbp.delta())).step(x.init(KEY), [0, 0], [0, 0]), "2 columns"),
+        (lambda: (x := jbp.learner(NETWORK, jbp.delta())).step(x.init(KEY), PATTERNS), "takes arrays"),
+        (
+            lambda: (x := jbp.learner(NETWORK, jbp.delta())).step(
+                x.init(KEY), PATTERNS.inputs, PATTERNS.targets, weights=np.ones((6, 1))
+            ),
+            "for each pattern",
+        ),
+        (lambda: jbp.learner(NETWORK, jbp.delta()).init(0), "JAX key"),
         (
             lambda: jax.grad(lambda x: jbp.train(NETWORK, PATTERNS, jbp.delta(x), epochs=1))(0.1),
             "jbp.learner",

@@ -160,7 +160,9 @@ def _mapped(
 ) -> Callable[..., PyTree]:
     def mapped(shared_leaves: list[Array], own_leaves: list[Array]) -> PyTree:
         shared, own = jax.tree.unflatten(structure, [*shared_leaves, *plan.enter(own_leaves)])
-        return plan.leave(plan.each(function, shared, own))
+        return plan.leave(
+            plan.each(partial(function), shared, own)
+        )  # a new function, which JAX traces afresh
 
     return _jit(mapped, plan)
 
