@@ -24,6 +24,7 @@ def tables() -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
     numbers = pd.DataFrame(rng.normal(size=(ROWS, 10)).round(4)).add_prefix("x")
     classes = numbers.assign(kind=rng.choice(["oak", "pine", "birch"], ROWS))
     mixed = classes.assign(x0=rng.choice(["red", "green"], ROWS), x1=rng.choice(list("abcde"), ROWS))
+    digits = rng.integers(10, size=10_000)
     named = pd.concat([pd.Series([f"tree{n}" for n in range(ROWS)], name="tag"), classes], axis=1)
     return {
         "10 numbers": (numbers, {}),
@@ -33,7 +34,7 @@ def tables() -> dict[str, tuple[pd.DataFrame, dict[str, Any]]]:
         "8 numbers, 2 labels and a class": (mixed, {}),
         "2 numbers and a class": (classes.iloc[:, -3:], {}),
         "10,000 rows of 784 pixels": (
-            pd.DataFrame(rng.integers(256, size=(10_000, 784))).add_prefix("x"),
+            pd.DataFrame(rng.integers(256, size=(10_000, 784))).add_prefix("x").assign(digit=digits),
             {},
         ),
         "200 rows of 20,000 numbers": (

@@ -74,7 +74,9 @@ from .network.units import Tanh as Tanh
 from .network.units import Threshold as Threshold
 from .network.units import Unit as Unit
 from .network.weights import initial_weights as initial_weights
-from .readers.fann import read_fann as read_fann
+from .readers.declared import read_fann as read_fann
+from .readers.declared import read_proben1 as read_proben1
+from .readers.declared import read_snns as read_snns
 from .readers.lens import read_lens as read_lens
 from .readers.recoding import read_like as read_like
 from .readers.tables import read_table as read_table

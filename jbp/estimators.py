@@ -8,7 +8,7 @@ import numpy as np
 import optax
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -26,7 +26,7 @@ BLOCKS = (256, 8192)  # rows are padded to one of these sizes, so that most pred
 
 
 class _Ensemble(BaseEstimator):
-    """The defaults are those of `jbp train` on a table.
+    """The defaults are those of `jbp train` on a table. Inputs may be missing, as NaN.
 
     Args:
         hidden: the size of the hidden layer, or of each; () for none.
@@ -70,13 +70,15 @@ class _Ensemble(BaseEstimator):
         self.random_state = random_state
 
     def _train(self, x: np.ndarray, targets: np.ndarray, head: Layer, scaled: list[str]) -> None:
+        self.columns_with_gaps_ = np.flatnonzero(np.isnan(x).any(0))
+        patterns = self._patterns(x, targets)
         hidden: Any = [self.hidden] if isinstance(self.hidden, Integral) else self.hidden
         batch = len(x) if self.batch_size == "all" else check_count("batch_size", self.batch_size)
         given: Any = self.random_state
         seed: Any = given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1)
         run = train(
-            tabular.network(x.shape[1], [head], hidden, unit=self.unit),
-            Patterns(x, targets),
+            tabular.network(patterns.input_count, [head], hidden, unit=self.unit),
+            patterns,
             self._adam(len(x)) if self.rule is None else self.rule,
             epochs=tabular.epochs(len(x), batch) if self.epochs is None else self.epochs,
             subjects=check_count("subjects", self.subjects),
@@ -91,6 +93,17 @@ class _Ensemble(BaseEstimator):
             raise InputError("Every subject diverged. Lower the rate.")
         self.run_ = run
 
+    def _patterns(self, x: np.ndarray, targets: np.ndarray | None = None) -> Patterns:
+        """With a further input for each column that had gaps in training, which is on where it has one."""
+        missing = np.isnan(x)
+        inputs = np.hstack([x, missing[:, self.columns_with_gaps_]])
+        return Patterns(inputs, targets, gaps=bool(missing.any()))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def _adam(self, rows: int) -> Rule:
         decay = tabular.decay(rows) if self.decay is None else self.decay
         return optimiser(optax.adam, learning_rate=checked("rate", self.rate), decay=decay)
@@ -98,11 +111,13 @@ class _Ensemble(BaseEstimator):
     def _voted(self, x: ArrayLike, result: str) -> np.ndarray:
         """One of the results of `jbp.analysis.vote`, for each row."""
         check_is_fitted(self, "run_")
-        rows = validate_data(self, unmasked(x), reset=False, dtype=float)
+        rows = validate_data(self, unmasked(x), reset=False, dtype=float, ensure_all_finite="allow-nan")
         size = BLOCKS[len(rows) > 4 * BLOCKS[0]]
         parts = []
         for block in np.split(rows, range(size, len(rows), size)):
-            outputs = self.run_.outputs(np.pad(block, ((0, size - len(block)), (0, 0)), "edge"))
+            outputs = self.run_.outputs(
+                self._patterns(np.pad(block, ((0, size - len(block)), (0, 0)), "edge"))
+            )
             parts.append(vote(outputs[:, : len(block)], self.run_.network["output"])[result].values)
         return np.concatenate(parts)
 
@@ -111,7 +126,7 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
     __doc__ = f"Networks with softmax outputs, whose probabilities are averaged. {_Ensemble.__doc__}"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        x, labels = validate_data(self, unmasked(X), unmasked(y), dtype=float)
+        x, labels = validate_data(self, unmasked(X), unmasked(y), dtype=float, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -141,7 +156,13 @@ class EnsembleRegressor(MultiOutputMixin, RegressorMixin, _Ensemble):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, targets = validate_data(
-            self, unmasked(X), unmasked(y), dtype=float, multi_output=True, y_numeric=True
+            self,
+            unmasked(X),
+            unmasked(y),
+            dtype=float,
+            ensure_all_finite="allow-nan",
+            multi_output=True,
+            y_numeric=True,
         )
         targets = np.asarray(targets, float)
         self._train(x, targets, Layer("output", targets[0].size, "linear"), ["output"])

@@ -21,7 +21,8 @@ def _size(role: str) -> Any:
 
 
 Format = Annotated[
-    Literal["table", "lens", "fann"] | None, Option(help="What kind of file it is, if that is guessed wrong.")
+    Literal["table", "lens", "fann", "snns", "proben1"] | None,
+    Option(help="What kind of file it is, if that is guessed wrong."),
 ]
 Targets = Annotated[
     list[str] | None,
@@ -31,6 +32,9 @@ Inputs = Annotated[
     list[str] | None, _column("--input", "An input, likewise. By default all the others but names and IDs.")
 ]
 Ignore = Annotated[list[str] | None, _column("--ignore", "Not an input; may be repeated.")]
+Keep = Annotated[
+    list[str] | None, _column("--keep", "An input, although it looks like an index; may be repeated.")
+]
 Names = Annotated[str | None, _column("--names", "Names the rows.")]
 Frequency = Annotated[str | None, _column("--frequency", "Says how often each row is drawn.")]
 Group = Annotated[str | None, _column("--group", "Says which rows to hold out together, such as a person's.")]
@@ -44,6 +48,10 @@ Header = Annotated[
 ]
 MatchCase = Annotated[
     bool | None, Option(help="Whether labels that differ only in case differ.", rich_help_panel=TABLES)
+]
+DayFirst = Annotated[
+    bool | None,
+    Option(help="Whether 04/03/2024 is in March, if the dates do not show.", rich_help_panel=TABLES),
 ]
 Sheet = Annotated[
     str | None,

@@ -24,8 +24,8 @@ RENAMED = {
     "kind": "as",
 }
 UNCHANGED = (
-    "ignore", "names", "header", "match_case", "sheet", "skip_proc", "unclamped", "freq", "format", "size",
-    "holdout", "folds", "overwrite", "resume", "checkpoint",
+    "ignore", "keep", "day_first", "names", "header", "match_case", "sheet", "skip_proc", "unclamped",
+    "freq", "format", "size", "holdout", "folds", "overwrite", "resume", "checkpoint",
 )  # fmt: skip
 FLAGS = RENAMED | {name: name.replace("_", "-") for name in UNCHANGED}
 

@@ -29,6 +29,7 @@ def predict(
     seed: Annotated[int, Option(min=0, help="Fixes that pick.")] = 0,
     format: reading.Format = None,
     header: reading.Header = None,
+    day_first: reading.DayFirst = None,
     sheet: reading.Sheet = None,
     skip_proc: reading.SkipProc = False,
     unclamped: reading.Unclamped = None,
@@ -46,9 +47,19 @@ def predict(
         folder = out and closing.enter_context(Folder(out, [PREDICTIONS], overwrite, [file]))
         cell = parsing.cell(at or [])
         voters, notes = _load_voters(run / RUN_FILE if run.is_dir() else run, cell, subjects, seed)
-        options = {"--header": header, "--sheet": sheet, "--skip-proc": skip_proc, "--unclamped": unclamped}
+        options = {
+            "--header": header,
+            "--sheet": sheet,
+            "--day-first": day_first,
+            "--skip-proc": skip_proc,
+            "--unclamped": unclamped,
+        }
         found = read_other(
-            file, voters.coding or plain_coding(voters.network), format, reading.given(options)
+            file,
+            voters.coding or plain_coding(voters.network),
+            format,
+            reading.given(options),
+            with_targets=False,
         )
         table = voters.predict(found, **cell)
         count = voters.status.sizes["subject"]

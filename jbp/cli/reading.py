@@ -21,10 +21,10 @@ class Reader(NamedTuple):
     arguments: dict[str, str]  # by flag
 
 
-FOR_ANY_TABLE = {"--header": "header", "--sheet": "sheet"}
+FOR_ANY_TABLE = {"--header": "header", "--sheet": "sheet", "--day-first": "day_first"}
 FOR_ANY_LENS = {"--skip-proc": "skip_proc", "--unclamped": "unclamped"}
 COLUMNS = {
-    "--target": "targets", "--input": "inputs", "--ignore": "ignore", "--names": "names",
+    "--target": "targets", "--input": "inputs", "--ignore": "ignore", "--keep": "keep", "--names": "names",
     "--frequency": "frequencies", "--group": "groups", "--as": "kind", "--match-case": "match_case",
 }  # fmt: skip
 EXAMPLES = {"--input-size": "inputs", "--target-size": "targets", "--freq": "freq"}
@@ -32,6 +32,8 @@ READERS = {
     "table": Reader("a table", jbp.read_table, COLUMNS | FOR_ANY_TABLE),
     "lens": Reader("a LENS file", jbp.read_lens, EXAMPLES | FOR_ANY_LENS),
     "fann": Reader("a FANN file", jbp.read_fann, {}),
+    "snns": Reader("an SNNS file", jbp.read_snns, {}),
+    "proben1": Reader("a PROBEN1 file", jbp.read_proben1, {}),
 }
 
 
@@ -50,13 +52,17 @@ def read_training(path: Path, format: str | None, options: Options) -> PatternSe
     return replace(found, coding=coding, notes=list(map(in_options, found.notes)))
 
 
-def read_other(path: Path, coding: jbp.Coding, format: Format | None, options: Options) -> PatternSet:
+def read_other(
+    path: Path, coding: jbp.Coding, format: Format | None, options: Options, with_targets: bool = True
+) -> PatternSet:
     """Test rows or new rows, coded as the training file was. Each counts once, whatever its frequency."""
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}.")
     arguments = _arguments(FOR_ANY_TABLE | FOR_ANY_LENS | {"--group": "groups"}, options)
     try:
-        found = jbp.read_like(path, coding, format=format, freq="ignore", **arguments)
+        found = jbp.read_like(
+            path, coding, format=format, freq="ignore", with_targets=with_targets, **arguments
+        )
     except InputError as cause:
         raise InputError(cause if path.name in str(cause) else f"In {path.name}: {cause}") from None
     return replace(found, notes=list(map(in_options, found.notes)))

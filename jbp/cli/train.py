@@ -31,7 +31,8 @@ def train(
     source: Annotated[
         str,
         Argument(
-            metavar="TASK_OR_FILE", help=f"{', '.join(TASKS)}; or a CSV, xlsx, NumPy, LENS or FANN file."
+            metavar="TASK_OR_FILE",
+            help=f"{', '.join(TASKS)}; or a table, or a LENS, FANN, SNNS or PROBEN1 file.",
         ),
     ],
     subjects: Subjects = 100,
@@ -63,12 +64,14 @@ def train(
     target: reading.Targets = None,
     inputs: reading.Inputs = None,
     ignore: reading.Ignore = None,
+    keep: reading.Keep = None,
     names: reading.Names = None,
     frequency: reading.Frequency = None,
     group: reading.Group = None,
     kind: reading.Kind = None,
     header: reading.Header = None,
     match_case: reading.MatchCase = None,
+    day_first: reading.DayFirst = None,
     sheet: reading.Sheet = None,
     input_size: reading.InputSize = None,
     target_size: reading.TargetSize = None,
@@ -100,6 +103,7 @@ def train(
             "--target": target, "--input": inputs, "--ignore": ignore, "--names": names, "--group": group,
             "--frequency": frequency, "--as": kind, "--header": header, "--match-case": match_case,
             "--sheet": sheet, "--skip-proc": skip_proc or None, "--unclamped": unclamped, "--freq": freq,
+            "--keep": keep, "--day-first": day_first,
             "--input-size": parsing.group_sizes("--input-size", input_size),
             "--target-size": parsing.group_sizes("--target-size", target_size),
         }  # fmt: skip

@@ -8,19 +8,29 @@ from typing import Literal, NamedTuple, Self
 from jbp.errors import InputError
 
 Kind = Literal["classes", "units", "numbers"]
+DateOrder = Literal["day first", "month first", "plain"]  # "plain" if their spelling leaves no doubt
 KINDS = ("classes", "units", "numbers")
 
 
 class Column(NamedTuple):
-    """One unit for a column of numbers, or one for each of its `labels`."""
+    """One unit for a column of numbers or dates, or else one for each of its `labels` or `bits`."""
 
     name: str
     labels: tuple[str, ...] | None = None
     match_case: bool = False
+    bits: int = 0  # the length of its strings of 0 and 1
+    dates: DateOrder | None = None  # how they were written; their unit counts days from 1970
+    gaps: bool = False  # whether it has a further unit, which is on where its value is missing
+
+    @property
+    def value_units(self) -> list[str]:
+        if self.labels is not None:
+            return [f"{self.name}={label}" for label in self.labels]
+        return numbered(self.name, self.bits or 1)
 
     @property
     def units(self) -> list[str]:
-        return [self.name] if self.labels is None else [f"{self.name}={label}" for label in self.labels]
+        return [*self.value_units, f"{self.name} is missing"] if self.gaps else self.value_units
 
 
 @dataclass(frozen=True)
@@ -84,7 +94,9 @@ class Coding:
     def from_json(cls, text: str) -> Self:
         saved = json.loads(text)
         for side in ("inputs", "targets"):
-            saved[side] = [Column(name, labels and tuple(labels), case) for name, labels, case in saved[side]]
+            saved[side] = [
+                Column(name, labels and tuple(labels), *rest) for name, labels, *rest in saved[side]
+            ]
         saved |= {key: tuple(value) for key, value in saved.items() if isinstance(value, list)}
         return cls(**saved)
 

@@ -39,6 +39,8 @@ class Patterns:
         frequencies: shaped likewise. An epoch then draws as many patterns as there are, with replacement
             and in proportion to these. To scale the error by frequency instead, pass them as `weights`.
         names: a label for each pattern.
+        gaps: whether inputs may be missing, as NaN or masked. Each subject then fills a gap with that unit's
+            mean over its own training patterns.
     """
 
     axes: tuple[str, ...] = ("unit",)  # of one pattern
@@ -51,7 +53,9 @@ class Patterns:
         weights: ArrayLike | None = None,
         frequencies: ArrayLike | None = None,
         names: Sequence[str] | None = None,
+        gaps: bool = False,
     ) -> None:
+        self.gaps = bool(gaps)
         self.inputs = self._columns("inputs", inputs)
         self.targets = None if targets is None else self._columns("targets", targets)
         self.weights = None if weights is None else _for_each_pattern("weights", weights)
@@ -109,7 +113,7 @@ class Patterns:
         chosen = np.atleast_1d(np.arange(len(self))[index])
         columns = jax.tree.map(lambda a: a.take(chosen, -1 - len(self.axes)), (self.inputs, self.targets))
         extras = jax.tree.map(lambda a: a[..., chosen], {role: getattr(self, role) for role in EXTRAS})
-        part = type(self)(*columns, **extras)
+        part = type(self)(*columns, **extras, gaps=self.gaps)
         part.coding = self.coding
         return part
 
@@ -193,12 +197,17 @@ class Patterns:
         array = array[..., None] if array.ndim == len(self.axes) else array
         wrong = np.isinf(array) | self._missing(array) if role.startswith("inputs") else np.isinf(array)
         if wrong.any():
-            hint = " An input cannot be missing or masked." if np.isnan(array[wrong][0]) else ""
+            hint = (
+                " If inputs may be missing or masked, say so with Patterns(..., gaps=True)."
+                if np.isnan(array[wrong][0])
+                else ""
+            )
             raise InputError(f"The {role} hold {self.first(array, wrong)}.{hint}")
         return array
 
     def _missing(self, inputs: np.ndarray) -> np.ndarray:
-        return np.isnan(inputs)
+        """The NaNs that are not allowed."""
+        return np.zeros(inputs.shape, bool) if self.gaps else np.isnan(inputs)
 
 
 def subject_numbers(subjects: int | Iterable[int]) -> np.ndarray:

@@ -28,6 +28,8 @@ class Sequences(Patterns):
             raise InputError(
                 f"Sequence {n} has inputs and targets of different lengths. Use NaN for no target."
             )
+        if options.get("gaps"):
+            raise InputError("A sequence's inputs cannot have gaps, since NaN marks its end.")
         super().__init__(inputs, targets, **options)
         columns = jax.tree.leaves((self.inputs, self.targets))
         if len({array.shape[-2] for array in columns}) > 1:
@@ -48,7 +50,7 @@ class Sequences(Patterns):
         early = np.arange(check_count("steps", steps)) < steps - check_count("scored", scored, most=steps)
         inputs = jax.tree.map(lambda x: np.repeat(x[..., None, :], steps, axis=-2), patterns.inputs)
         targets = jax.tree.map(lambda d: np.where(early[:, None], np.nan, d[..., None, :]), patterns.targets)
-        held = cls(inputs, targets, **{role: getattr(patterns, role) for role in EXTRAS})
+        held = cls(inputs, targets, **{role: getattr(patterns, role) for role in EXTRAS}, gaps=patterns.gaps)
         held.rows = patterns.rows
         held.subjects = patterns.subjects
         held.split = patterns.split

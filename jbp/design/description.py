@@ -61,7 +61,10 @@ def _arguments(value: Any) -> Arguments:
         case Schedule():
             return {"steps": value.steps}
         case Patterns():
-            return {role: getattr(value, role) for role in (*COLUMNS, *EXTRAS, "rows", "subjects", "split")}
+            return {
+                role: getattr(value, role)
+                for role in (*COLUMNS, *EXTRAS, "gaps", "rows", "subjects", "split")
+            }
         case Record():
             return vars(value) | {"measures": {name: Absent(name, "measures") for name in value.measures}}
         case Signal() if not is_dataclass(value):

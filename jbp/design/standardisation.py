@@ -35,6 +35,15 @@ def fit_scaling(
     return origin, scaling
 
 
+def training_means(network: Network, patterns: Patterns, subjects: np.ndarray, layer: str) -> np.ndarray:
+    """(subject, unit): over each subject's own training patterns, skipping NaN."""
+    means = [
+        _moments(values)[0]
+        for values in _learned_values(columns(network, patterns)[layer], patterns, subjects)
+    ]
+    return np.broadcast_to(means, (len(subjects), network[layer].size))
+
+
 def from_one_origin(
     layer: str, means: np.ndarray, gains: np.ndarray, dtype: DTypeLike
 ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:

@@ -19,6 +19,7 @@ class Examples(NamedTuple):
     rows: Array | None = None  # which of the table's patterns are the subject's own; None if all are
     own_count: Array | None = None  # how many of `rows` are not padding; None if there is no padding
     thresholds: Array | None = None  # for `seeds.sample`, if the patterns have frequencies
+    fills: ByLayer | None = None  # what stands in for each missing input, if there are any
 
     @property
     def table_length(self) -> int:
@@ -37,12 +38,12 @@ class Examples(NamedTuple):
     def batch(self, places: Array, real: Array | None, scaling: Scaling) -> Batch:
         """The patterns at these places in the subject's list. Those that are not `real` get no weight."""
         rows = places if self.rows is None else _picked(self.rows, places)
-        return _prepared(_picked(self.table, rows), real, scaling)
+        return _prepared(self._filled(_picked(self.table, rows)), real, scaling)
 
     def whole(self, scaling: Scaling) -> Batch:
         table = self.table if self.rows is None else _picked(self.table, self.rows)
         real = None if self.own_count is None else jnp.arange(self.length) < self.own_count
-        return _prepared(table, real, scaling)
+        return _prepared(self._filled(table), real, scaling)
 
     def as_drawn(self, whole: Batch) -> Batch:
         """`whole`, with each pattern weighted by how often an epoch draws it on average."""
@@ -50,6 +51,13 @@ class Examples(NamedTuple):
             return whole
         chances = jnp.diff(self.thresholds, prepend=0) / self.thresholds[-1]
         return whole._replace(weights=whole.weighted(chances * self.size))
+
+    def _filled(self, batch: Batch) -> Batch:
+        filled = {
+            n: jnp.where(jnp.isnan(batch.inputs[n]), x, batch.inputs[n])
+            for n, x in (self.fills or {}).items()
+        }
+        return batch._replace(inputs=batch.inputs | filled)
 
 
 def joined(shared: PyTree, own: PyTree) -> PyTree:

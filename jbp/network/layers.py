@@ -162,9 +162,12 @@ class Layer(_ComparedByValue):
 
     def users_code(self) -> str:
         """A checksum of what any unit or loss of the user's computes just now."""
-        trials = [(self.unit, _try_unit), (self.loss, _try_loss)]
-        own = [(part, trial) for part, trial in trials if part and is_users(part)]
-        return "".join(attributes_of(tried_out(part, partial(trial, self.size)))[CODE] for part, trial in own)  # type: ignore[arg-type]
+        trials: list[tuple[Any, Any]] = [
+            (self.unit, partial(_try_unit, self.size)),
+            (self.loss, partial(_try_loss, self.size)),
+        ]
+        own = [tried_out(part, trial) for part, trial in trials if part and is_users(part)]
+        return "".join(attributes_of(part)[CODE] for part in own)
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         fields = dict(vars(self))

@@ -35,8 +35,10 @@ def decision_regions(
         raise InputError(
             "Decision regions need a network with two inputs, and patterns that all subjects share."
         )
-    margin = 0.25 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
-    x, y = np.linspace(points.min(0) - margin, points.max(0) + margin, resolution).T
+    low = np.nanmin(points, 0)
+    high = np.nanmax(points, 0)
+    margin = 0.25 * np.where(high > low, high - low, 1)
+    x, y = np.linspace(low - margin, high + margin, resolution).T
     outputs = _outputs(run, np.stack(np.meshgrid(x, y), -1).reshape(-1, 2), chosen)
     names = outputs["unit"].values if outputs.shape[-1] > 1 else "01"
     colours = np.array([to_rgb(COLOURS[n % len(COLOURS)]) for n in range(len(names))])

@@ -78,7 +78,7 @@ def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
     style = {
         "arrowstyle": "-|>",
         "color": COLOURS[1] if p.delay else "0.2",
-        "linestyle": "--" if p.delay else "-",
+        "linestyle": "dashed" if p.delay else "-",
     }
     if p.source == p.target:
         start = (1.0, 0.15)

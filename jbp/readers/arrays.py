@@ -48,15 +48,16 @@ def from_frame(frame: pd.DataFrame, verbatim: Collection[str]) -> Sheet:
     """Rows keep the frame's own labels, if each has its own."""
     check_shape(len(frame), frame.shape[1], 0)
     named = not isinstance(frame.columns, pd.RangeIndex)
-    names = column_names([trim(name) for name in frame.columns] * named, frame.shape[1])
+    names = column_names([trim(name) for name in frame.columns] if named else [], frame.shape[1])
     frame = frame.set_axis(names, axis=1)
     frame = frame if frame.index.is_unique and frame.index.nlevels == 1 else frame.reset_index(drop=True)
     for name, column in frame.items():
         if column.dtype.kind == "c" or (column.dtype == object and column.map(np.ndim).any()):
             raise InputError(f"Column {name!r} must hold one real number or label in each cell.")
-    return tidy_sheet(
+    sheet = tidy_sheet(
         frame, ["from a DataFrame"], named, frame.__getitem__, verbatim=asked_for(names, verbatim)
     )
+    return sheet._replace(literal=True)
 
 
 def _frame(array: np.ndarray) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Choose a table's columns, and tell what each one holds."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,14 @@ import pandas as pd
 
 from jbp.data.coding import KINDS, Kind
 from jbp.errors import InputError
-from jbp.readers.sheets import Sheet, asked_for, is_numeric, sample, trim
+from jbp.readers.files import listed
+from jbp.readers.giveaways import FEWEST_PAIRED, block_around, identifies_rows, is_whole
+from jbp.readers.one_hot import MOST_LABELS
+from jbp.readers.sheets import Sheet, asked_for, is_numeric, trim
 from jbp.settings import check_name
 
 MOST_NUMBERED_CLASSES = 20
-ID_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*)|.*[a-z]I[dD]")
-SERIAL_NAME = re.compile(r"index|row|no\.?|#|name|unnamed: 0", re.IGNORECASE)
-PERSON_NAME = re.compile(
-    r"(subj(ect)?|participant|patient|speaker|actor)([\W_]?(no|nr|number|code))?", re.IGNORECASE
-)
+CLASS_NAME = re.compile(r"class|label|category", re.IGNORECASE)
 REMARKS_NAME = re.compile(r"remarks?|comments?|notes", re.IGNORECASE)
 SPAN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
@@ -33,17 +32,26 @@ class Roles(NamedTuple):
     group: str | None
 
 
-def assign_roles(
-    sheet: Sheet, inputs: Names, targets: Names, ignore: Names, *singles: str | int | None
-) -> Roles:
-    """`singles` are the columns of names, frequencies and groups."""
+class Asked(NamedTuple):
+    """The columns that a user has named for each use."""
+
+    inputs: Names
+    targets: Names
+    ignore: Names
+    keep: Names
+    singles: tuple[str | int | None, ...]  # of names, frequencies and groups
+
+
+def assign_roles(sheet: Sheet, asked: Asked) -> Roles:
+    """Only a file's columns are left out unasked."""
     columns = list(sheet.frame.columns)
-    chosen = _named(columns, inputs)
-    wanted = _named(columns, targets)
-    single = [None if asked is None else _one(columns, asked) for asked in singles]
-    aside = [*filter(None, single), *_named(columns, ignore)]
-    free = [name for name in without(columns, aside) if not _is_remarks(sheet.frame, name)]
-    if not (wanted := wanted or _last_block(free)):
+    chosen = _named(columns, asked.inputs)
+    kept = chosen + _named(columns, asked.keep)
+    single = [None if name is None else _one(columns, name) for name in asked.singles]
+    aside = [*filter(None, single), *_named(columns, asked.ignore)]
+    free = [name for name in without(columns, aside) if name in kept or not _is_idle(sheet, name)]
+    wanted = _named(columns, asked.targets) or _usual_targets(sheet, free, kept)
+    if not wanted:
         raise InputError("No column is left to serve as a target.")
     if both := [name for name in chosen if name in wanted]:
         raise InputError(f"Column {both[0]!r} cannot be both an input and a target.")
@@ -51,23 +59,55 @@ def assign_roles(
         raise InputError(f"Column {both[0]!r} is a target, so it can have no other use.")
 
     others = without(free, wanted)
-    keys = [name for name in without(others, chosen) if len(others) > 1 and _identifies_rows(sheet, name)]
-    if not (given := chosen or without(others, keys)):
+    if len(wanted) == 1 and not chosen:
+        _check_whole_target(sheet, wanted[0], without(others, kept))
+    keys = []
+    if len(others) > 1 and not sheet.literal:
+        keys = [name for name in without(others, kept) if _is_key(sheet, name, may_ask=not chosen)]
+    if not (given := kept if chosen else without(others, keys)):
         raise InputError("No column is left to serve as an input. Name one with `inputs=`.")
-    return Roles(given, wanted, keys, *single)
+    name, frequency, group = single
+    if name is None and keys and not is_numeric(sheet.frame[keys[0]]):
+        name = keys[0]
+    return Roles(list(dict.fromkeys(given)), wanted, keys, name, frequency, group)
 
 
-def doubts(frame: pd.DataFrame, roles: Roles) -> Iterator[str]:
-    """Reasons to look twice at a column, since it might flatter a test score."""
-    for name in roles.inputs:
-        column = frame[name]
-        if PERSON_NAME.fullmatch(name):
-            yield f"note: {name!r} is an input; if it says whose each row is, use `groups=` or `ignore=`"
-        elif len(column) >= 10 and _steps(column, lambda step: (step > 0) & (step % 1 == 0)):
-            yield f"note: {name!r} is an input; if it only numbers the rows, use `ignore=`"
-    for name in roles.keys:
-        if roles.group is None and not sample(frame[name]).is_unique:
-            yield f"note: {name!r} repeats; to hold its rows out together, use `groups=`"
+def _is_key(sheet: Sheet, name: str, may_ask: bool) -> bool:
+    try:
+        return identifies_rows(sheet, name)
+    except InputError:
+        if may_ask:
+            raise
+        return False
+
+
+def _usual_targets(sheet: Sheet, free: list[str], kept: list[str]) -> list[str]:
+    """The last column, or the block that it ends."""
+    if sheet.targets:
+        return [name for name in sheet.targets if name in free]
+    if not free:
+        return []
+    if unit := re.fullmatch(r"(.*\[)[0-9]+\]", free[-1]):  # one of an array's columns
+        return [name for name in free if name.startswith(unit[1])]
+    block = [free[-1]] if sheet.literal else block_around(sheet.frame, free[-1], without(free, kept))
+    is_plain = len(block) > 2 or len(sheet.frame) >= FEWEST_PAIRED
+    if len(block) > 1 and is_plain and len(block) < len(free):
+        return block
+    if sheet.targets is not None and len(free) > 4:
+        raise InputError(
+            "The file does not say how many of each pattern's numbers are targets. Give their columns, as "
+            f'in `targets="{len(free) - 1}-{len(free)}"`.'
+        )
+    return [free[-1]]
+
+
+def _check_whole_target(sheet: Sheet, target: str, others: list[str]) -> None:
+    block = [target] if sheet.literal else block_around(sheet.frame, target, others)
+    if 1 < len(block) <= len(others):
+        raise InputError(
+            f"No row has more than one of {listed(block)} on, so the others would give {target!r} away. Make "
+            "them all targets with `targets=`, leave them out with `ignore=`, or use them with `keep=`."
+        )
 
 
 def without(names: Collection[str], unwanted: Collection[str]) -> list[str]:
@@ -75,7 +115,7 @@ def without(names: Collection[str], unwanted: Collection[str]) -> list[str]:
     return [name for name in names if name not in unwanted]
 
 
-def target_kind(targets: list[pd.Series], asked: str | None) -> Kind:
+def target_kind(targets: list[pd.Series], asked: str | None, may_ask: bool) -> Kind:
     text = [column.name for column in targets if not is_numeric(column)]
     if asked is not None:
         check_name("kind of target", asked, KINDS)
@@ -86,7 +126,7 @@ def target_kind(targets: list[pd.Series], asked: str | None) -> Kind:
         return "classes"
     if len(targets) > 1 and all(column.dropna().isin([0, 1]).all() for column in targets):
         return "units"
-    return "classes" if all(map(_has_classes, targets)) else "numbers"
+    return "classes" if all(_has_classes(column, may_ask) for column in targets) else "numbers"
 
 
 def _named(columns: list[str], asked: Names) -> list[str]:
@@ -98,13 +138,6 @@ def _one(columns: list[str], asked: str | int) -> str:
     if len(names := _named(columns, asked)) != 1:
         raise InputError(f"Names, frequencies or groups take one column, and {asked!r} is {len(names)}.")
     return names[0]
-
-
-def _last_block(columns: list[str]) -> list[str]:
-    """The last column, or all those of the last array."""
-    if columns and (unit := re.fullmatch(r"(.*\[)[0-9]+\]", columns[-1])):
-        return [name for name in columns if name.startswith(unit[1])]
-    return columns[-1:]
 
 
 def _matches(names: list[str], key: str) -> list[str]:
@@ -119,35 +152,14 @@ def _matches(names: list[str], key: str) -> list[str]:
     return names[int(span[1]) - 1 : int(span[2])] if span else []
 
 
-def _identifies_rows(sheet: Sheet, name: str) -> bool:
-    """Names, row numbers and IDs. In a file sorted by class, they would give the answer away."""
-    if ID_NAME.fullmatch(name):
-        return True
-    if name in sheet.faults:  # a measurement with a slip in it
-        return False
+def _is_idle(sheet: Sheet, name: str) -> bool:
+    """Whether a file's column holds remarks or nothing. An empty last one is a target that is lacking."""
     column = sheet.frame[name]
-    if SERIAL_NAME.fullmatch(name) and sample(column).is_unique:
-        return not is_numeric(column) or _is_whole(sample(column).to_numpy())
-    if not is_numeric(column):
-        return sample(column).nunique() > max(0.9 * len(sample(column)), 4)
-    return len(column) >= 5 and _steps(column, lambda step: step == 1) and column.iloc[0] in (0, 1)
-
-
-def _is_remarks(frame: pd.DataFrame, name: str) -> bool:
-    return bool(REMARKS_NAME.fullmatch(name)) and not (is_numeric(frame[name]) and frame[name].count())
-
-
-def _steps(column: pd.Series, test: Callable[[np.ndarray], np.ndarray]) -> bool:
-    """Whether every step from one row to the next passes. The first few rule most columns out."""
-    if not is_numeric(column):
+    if sheet.literal:
         return False
-    values = column.to_numpy()
-    with np.errstate(invalid="ignore"):
-        return all(test(np.diff(part)).all() for part in (values[:20], values))
-
-
-def _is_whole(values: np.ndarray) -> bool:
-    return bool((values == np.rint(values)).all())
+    if REMARKS_NAME.fullmatch(name):
+        return not (is_numeric(column) and column.count())
+    return pd.isna(column.iloc[0]) and not column.count() and name != sheet.frame.columns[-1]
 
 
 def has_few_values(column: pd.Series) -> bool:
@@ -157,5 +169,20 @@ def has_few_values(column: pd.Series) -> bool:
     return all(len(pd.unique(part)) <= most for part in (values[:1000], values))
 
 
-def _has_classes(column: pd.Series) -> bool:
-    return has_few_values(column) and _is_whole(column.dropna().to_numpy())
+def _has_classes(column: pd.Series, may_ask: bool) -> bool:
+    values = column.dropna().to_numpy()
+    if not is_whole(values[:1000]) or not is_whole(values):
+        return False
+    if has_few_values(column):
+        return True
+    levels = np.sort(pd.unique(values))
+    if not may_ask or len(levels) > min(MOST_LABELS, len(values) / 2):
+        return False
+    if CLASS_NAME.fullmatch(str(column.name)):
+        return True
+    if len(levels) >= 0.9 * (np.ptp(levels) / np.diff(levels).min() + 1):  # evenly spaced, with few missing
+        raise InputError(
+            f"The target column {column.name!r} holds {len(levels):,} different whole numbers, which may be "
+            'classes or a quantity. Say which, with `kind="classes"` or `kind="numbers"`.'
+        )
+    return False

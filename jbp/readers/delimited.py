@@ -1,9 +1,9 @@
 """Read a delimited text file as people save it: any common separator, blank rows, a title, header or none."""
 
 import csv
+import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from functools import partial
@@ -13,20 +13,31 @@ from typing import IO, Any
 import pandas as pd
 
 from jbp.errors import InputError
-from jbp.readers.files import check_shape, open_text
-from jbp.readers.sheets import MISSING, Sheet, asked_for, column_names, tidy_sheet, trim
+from jbp.readers.columns import without
+from jbp.readers.dates import DATE
+from jbp.readers.dialects import (
+    NUMBER,
+    SEPARATORS,
+    Rows,
+    cells_of,
+    dialect,
+    uncommented,
+    width_of,
+    with_tabs_for_gaps,
+    without_comments,
+)
+from jbp.readers.files import check_shape, open_text, suffix
+from jbp.readers.sheets import CODE, MISSING, Sheet, asked_for, column_names, is_numeric, tidy_sheet, trim
 
 SAMPLE_LINES = 500
 SAMPLE_CHARACTERS = 10**5
 LEAST_LINES = 10
 LONGEST_LINE = 10**7  # characters, which is ample for the most columns that a table may have
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}  # by precedence
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234: a decimal comma, or a thousands separator?
+MOST_FURTHER_HEADINGS = 3
 ADVICE = 'Save it as "CSV UTF-8" or as .xlsx.'
 
 Opener = Callable[[], AbstractContextManager[IO[str]]]
-Rows = list[tuple[int, list[str]]]  # cells, by row number from 1
 
 
 def read_delimited(path: Path, header: bool | None = None, verbatim: Collection[str] = ()) -> Sheet:
@@ -35,9 +46,29 @@ def read_delimited(path: Path, header: bool | None = None, verbatim: Collection[
         lines = _sample(file)
         if any("\0" in line for line in lines):
             raise InputError(f"{path.name} is not UTF-8 text. {ADVICE}")
-        separator = max(SEPARATORS, key=lambda separator: _regularity(lines, separator))
-        sheet = read_cells(file, partial(open_text, path, ADVICE), path.name, separator, header, verbatim)
+        rows = without_comments(lines)
+        separator, rewrite = dialect(rows)
+        has_comments = len(rows) < sum(bool(line.strip()) for line in lines)
+        reopen: Opener = partial(open_text, path, ADVICE)
+        if rewrite or has_comments:
+            rewrite = rewrite or str
+            text = rewrite(file.read())
+            if has_comments and (data := cells_of(list(map(rewrite, rows)), separator)):
+                text = uncommented(text, separator, width_of(data), _is_header(data))
+            reopen = partial(io.StringIO, text)
+    with reopen() as file:
+        sheet = read_cells(file, reopen, path.name, separator, header, verbatim)
+    if suffix(path) == ".pat" and not sheet.header:
+        sheet = sheet._replace(targets=_last_group(lines, list(sheet.frame.columns)))
     return sheet._replace(notes=[f"separated by {SEPARATORS[separator]}", *sheet.notes])
+
+
+def _last_group(lines: list[str], columns: list[str]) -> tuple[str, ...]:
+    """In the PDP handbook's rows of a name and numbers, the targets if a wider gap sets them apart."""
+    groups = [with_tabs_for_gaps(line).split("\t") for line in lines if line.strip()]
+    sizes = {len(row[-1].split()) if 1 < len(row) < len(columns) else 0 for row in groups}
+    size = sizes.pop() if len(sizes) == 1 else 0
+    return tuple(columns[-size:]) if 0 < size < len(columns) - 1 else ()
 
 
 def read_cells(
@@ -56,10 +87,10 @@ def read_cells(
 def _read_cells(
     file: IO[str], reopen: Opener, name: str, separator: str, header: bool | None, verbatim: Collection[str]
 ) -> Sheet:
-    rows = [(number, list(map(trim, cells))) for number, cells in _cells(_sample(file), separator)]
+    rows = [(number, list(map(trim, cells))) for number, cells in cells_of(_sample(file), separator)]
     if not rows:
         raise InputError(f"{name} holds no table: it is empty.")
-    width = _width(rows)
+    width = width_of(rows)
     notes = []
     check_shape(1, width, 0)
     while width > 1 and len(rows) > 1 and _is_title(rows[0][1], rows[1][1], width):
@@ -68,6 +99,10 @@ def _read_cells(
         header = _is_header(rows)
     notes.append(f"header in row {rows[0][0]}" if header else "no header")
     skipped, names = rows.pop(0) if header else (rows[0][0] - 1, [])
+    for _ in range(MOST_FURTHER_HEADINGS if header else 0):
+        if len(rows) > 2 and _is_further_heading(rows):
+            skipped = rows.pop(0)[0]
+            notes.append(f"row {skipped} skipped as headings or units")
     if not rows:
         raise InputError(f"{name} has a header but no rows.")
     decimal = _decimal_mark(rows, separator)
@@ -91,7 +126,14 @@ def _read_cells(
     frame = _parsed(file, dtype=dict.fromkeys(verbatim, object) or None, **layout)
     frame.index += skipped + 1
     sheet = tidy_sheet(frame, notes, header, as_text, decimal, verbatim)
-    return _without_margins(sheet, sorted(set(labels) - set(names), key=int))
+    if separator == " " and sheet.frame.iloc[:, -1].hasnans:
+        _check_whole_rows(file, skipped, len(labels))
+    padded = {
+        n for _, cells in rows for n, cell in enumerate(cells) if cell[:1] == "0" and CODE.fullmatch(cell)
+    }
+    codes = sheet.codes.union(x for n, x in enumerate(labels) if n in padded and is_numeric(sheet.frame[x]))
+    sheet = sheet._replace(codes=codes, row_names=labels[0] if names[:1] == [""] else None)
+    return _without_margins(sheet, without(labels, names))
 
 
 def _parsed(file: IO[str], **layout: Any) -> pd.DataFrame:
@@ -129,30 +171,8 @@ def _sample(file: IO[str]) -> list[str]:
     return lines
 
 
-def _cells(lines: list[str], separator: str) -> Rows:
-    lines = [line.strip() + "\n" for line in lines] if separator == " " else lines
-    rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), start=1)
-    return [(number, cells) for number, cells in rows if "".join(cells).strip()]
-
-
-def _width(rows: Rows) -> int:
-    """The commonest number of cells; in a tie, the later rows', since titles come first."""
-    return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-
-
-def _regularity(lines: list[str], separator: str) -> int:
-    """How many rows have the commonest number of cells; 0 if the separator splits nothing."""
-    try:
-        rows = _cells(lines, separator)
-    except csv.Error:  # with the wrong separator, a long row is one cell and is over csv's limit
-        return 0
-    if not rows or (width := _width(rows)) < 2:
-        return 0
-    return sum(len(cells) == width for _, cells in rows)
-
-
 def _is_text(cell: str) -> bool:
-    return cell not in MISSING and not NUMBER.fullmatch(cell)
+    return cell not in MISSING and not NUMBER.fullmatch(cell) and not DATE.fullmatch(cell)
 
 
 def _is_title(cells: list[str], below: list[str], width: int) -> bool:
@@ -165,25 +185,51 @@ def _is_title(cells: list[str], below: list[str], width: int) -> bool:
 
 
 def _is_header(rows: Rows) -> bool:
-    (number, top), *rest = rows
+    number, top = rows[0]
     numbers = [cell for cell in top if NUMBER.fullmatch(cell)]
     if len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]:
         return True  # the names that pandas gives to unnamed columns
-    over_numbers = False  # whether text stands above numbers
-    one_offs = []  # whether text stands above labels that never repeat it
-    for n, cell in enumerate(top):
-        below = [cells[n].casefold() for _, cells in rest if n < len(cells) and cells[n] not in MISSING]
-        if _is_text(cell) and 2 * sum(map(_is_text, below)) < len(below):
-            over_numbers = True
-        elif _is_text(cell) and 0 < 2 * len(set(below)) <= len(below):
-            one_offs.append(cell.casefold() not in below)
-    unlike_the_rest = over_numbers or all(one_offs or [not numbers])
+    over_numbers, over_labels = _unlike_those_below(rows)
+    unlike_the_rest = any(over_numbers) or all(over_labels or [not numbers])
     if unlike_the_rest and numbers:
         raise InputError(
             f"Row {number} could be a header or data: it holds the number {numbers[0]} and text unlike that "
             "below it. Say which, with `header=True` or `header=False`."
         )
     return unlike_the_rest
+
+
+def _is_further_heading(rows: Rows) -> bool:
+    """Whether the first row, such as one of units, fits none of its columns."""
+    over_numbers, over_labels = _unlike_those_below(rows)
+    is_telling = over_numbers or (len(over_labels) > 1 and len(rows) > 10)
+    return bool(is_telling) and all(over_numbers + over_labels)
+
+
+def _unlike_those_below(rows: Rows) -> tuple[list[bool], list[bool]]:
+    """For the first row's cells: above numbers, whether each is text; above labels, whether it is new."""
+    (_, top), *rest = rows
+    over_numbers = []
+    over_labels = []
+    for n, cell in enumerate(top):
+        below = [cells[n].casefold() for _, cells in rest if n < len(cells) and cells[n] not in MISSING]
+        if cell in MISSING:
+            continue
+        if 2 * sum(map(_is_text, below[:50])) < len(below[:50]):
+            over_numbers.append(_is_text(cell))
+        elif _is_text(cell) and 0 < 2 * len(set(below)) <= len(below):
+            over_labels.append(cell.casefold() not in below)
+    return over_numbers, over_labels
+
+
+def _check_whole_rows(file: IO[str], skipped: int, width: int) -> None:
+    """Between spaces an empty cell cannot be seen, and would shift the others."""
+    file.seek(0)
+    for number, cells in cells_of(list(file), " "):
+        if number > skipped and len(cells) < width:
+            raise InputError(
+                f"Row {number} has {len(cells)} values, and others have {width}. Write NA in a gap."
+            )
 
 
 def _decimal_mark(rows: Rows, separator: str) -> str:

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +20,21 @@ MAX_VALUES = 10**9  # patterns × time steps × units
 MAX_UNITS = 100_000  # inputs, and likewise targets
 BYTES_PER_VALUE = 20  # a reader's array and the copy in Patterns, in float64, and training's in float32
 UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".bz": bz2.open}
+UNREAD = {
+    "IDX": rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]",
+    "Excel's old .xls": rb"\xd0\xcf\x11\xe0",
+    "MATLAB": rb"MATLAB \d\.\d MAT-file",
+    "HDF5": rb"\x89HDF",
+    "Parquet": rb"PAR1\x15",
+    "SPSS": rb"\$FL[23]@",
+    "Stata": rb"<stata_dta>",
+    "SQLite": rb"SQLite format 3",
+    "R's binary": rb"(RDX\d\n)?X\n\0\0\0",
+    "pickle": rb"\x80[\x02-\x05]",
+    "zip or OpenDocument": rb"PK\x03\x04",
+    "JSON": rb'\s*(\[\s*[\[{]|\{\s*")',
+    "LIBSVM": rb"([-+]?[\d.]+( +\d+:[-+\d.eE]+){2,} *\r?\n){2}",
+}
 
 
 def suffix(path: Path) -> str:
@@ -27,12 +43,23 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_text(path: Path, advice: str = "Save it as UTF-8.") -> Iterator[IO[str]]:
+def open_text(path: Path, advice: str = "Save it as UTF-8.", errors: str = "strict") -> Iterator[IO[str]]:
     try:
-        with io.TextIOWrapper(_open_bytes(path), encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(_open_bytes(path), encoding="utf-8-sig", errors=errors) as file:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text. {advice}") from None
+
+
+def check_readable(path: Path) -> None:
+    """Refuse, by its name, a format that jbp does not read."""
+    with _open_bytes(path) as file:
+        head = file.read(1000)
+    for name, opening in UNREAD.items():
+        if re.match(opening, head):
+            raise InputError(
+                f"{path.name} is in {name} format, which jbp does not read. Save it as CSV or .npz."
+            )
 
 
 def check_size(path: Path) -> None:

@@ -1,6 +1,7 @@
 """Read LENS's example files as patterns or sequences."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
@@ -85,8 +86,11 @@ def _text(path: Path) -> str:
         raise InputError(
             f"{path.name} is in LENS's binary format. Write it as text with LENS's saveExamples."
         )
-    with open_text(path) as file:
-        return file.read()
+    with open_text(path, errors="surrogateescape") as file:  # a comment may hold any bytes
+        text = re.sub(r"(?m)^#.*", "", file.read())
+    if re.search("[\udc80-\udcff]", text):
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 def _ranges(examples: list[Example], side: str) -> Iterator[Range]:

@@ -26,10 +26,11 @@ INTEGER = _token(f"({WHOLE})")
 SPANS = _token(rf"(?:\s*{SPAN.pattern})*+")
 REAL = _token(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|-)")
 REALS = re.compile(r"[-+.0-9eE\s]*")
+RUN_ON = re.compile(r"(?<=[0-9.])(?=[-+])")  # 1-1 is 1 and then -1
 SETTING = _token("(proc|max|min|grace|defI|actI|defT|actT):")
 HEAD = _token("(name|freq|proc):")
 BLOCK = _token("([ITBitb]):")
-STRING = _token(r'"([^"]*)"|([^\s"(){}\[\]]+)|([({\[])')
+STRING = _token(r'"((?:\\.|[^"\\])*+)"|([^\s"(){}\[\]]+)|([({\[])')
 RANGE, EVENTS, STAR, SEMICOLON, SPACE, END = map(_token, ("([({])", r"\[", r"\*", ";", "", r"\Z"))
 CLOSE = {opener: _token(re.escape(closer)) for opener, closer in CLOSERS.items()}
 
@@ -56,7 +57,7 @@ class Parser:
     """Reads the file's header at once, and then `examples` one at a time."""
 
     def __init__(self, text: str, name: str) -> None:
-        self.text = re.sub(r"(?m)^#.*", "", text)
+        self.text = text  # without its comments
         self.name = name
         self.position = 0
         self.procs: list[int] = []  # where Tcl code stands
@@ -161,7 +162,7 @@ class Parser:
 
     def _dense(self, group: str, first: int) -> Iterator[Range]:
         start = self._ahead()
-        words = self._expect(REALS, "numbers")[0].split()
+        words = RUN_ON.sub(" ", self._expect(REALS, "numbers")[0]).split()
         try:
             values = np.array([math.nan if word == "-" else float(word) for word in words])
         except ValueError as cause:
@@ -214,7 +215,7 @@ class Parser:
     def _string(self) -> str:
         quoted, bare, opener = self._expect(STRING, "a name").groups()
         if not opener:
-            return bare or quoted
+            return bare or quoted.replace('\\"', '"')
         start = self.position
         depth = 1
         for bracket in re.compile(rf"\\.|\{opener}|\{CLOSERS[opener]}").finditer(self.text, start):

@@ -1,4 +1,4 @@
-"""One-hot coding: find a column's labels, and turn columns into rows of units."""
+"""Find a column's labels, and turn columns into rows of units."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ import pandas as pd
 from jbp.data.coding import Column
 from jbp.errors import InputError
 from jbp.readers.files import check_shape, listed
-from jbp.readers.sheets import Sheet, is_numeric
+from jbp.readers.sheets import Sheet, is_numeric, refuse
 
 MOST_LABELS = 1000
 
@@ -18,7 +18,7 @@ def labelled(column: pd.Series, match_case: bool | None, numbered: bool = False)
     """The column's labels in order, each spelled as it first appears. `numbered` ones keep their order."""
     name = str(column.name)
     if numbered:
-        labels = list(column.cat.categories)
+        labels = list(column.cat.remove_unused_categories().cat.categories)
     else:
         spellings: dict[str, list[str]] = {}
         for label in column.dropna().unique():
@@ -39,21 +39,40 @@ def labelled(column: pd.Series, match_case: bool | None, numbered: bool = False)
 
 
 def coded(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
-    """(row, unit). An empty cell is NaN in all its units."""
+    """(row, unit). An empty cell is NaN in all the units of its value."""
     # Filled a unit at a time, which is quickest when each unit's values lie together.
     units = np.empty((sum(len(column.units) for column in columns), len(frame)))
     start = 0
     for column in columns:
         values = frame[column.name]
-        block = units[start : start + len(column.units)]
-        if column.labels is None:
-            block[0] = values.to_numpy()
-        else:
+        block = units[start : start + len(column.value_units)]
+        if column.labels is not None:
             places = _places(values, column)
             np.equal(np.arange(len(block))[:, None], places, out=block)
             block[:, places < 0] = np.nan
-        start += len(block)
+        elif column.bits:
+            block[:] = _bits(values, column.bits).T
+        else:
+            block[0] = values.to_numpy()
+        if column.gaps:
+            units[start + len(block)] = np.isnan(block[0])
+        start += len(column.units)
     return units.T
+
+
+def bit_count(column: pd.Series) -> int:
+    """The length of its labels, if all are strings of 0 and 1 of one length; or else 0."""
+    labels = column.dropna().unique()
+    is_bits = all(set(label) <= {"0", "1"} and len(label) == len(labels[0]) for label in labels)
+    return len(labels[0]) if is_bits and len(labels[0]) > 1 else 0
+
+
+def _bits(values: pd.Series, count: int) -> np.ndarray:
+    codes, found = pd.factorize(values)
+    strings = [text.zfill(count) for text in found]  # a spreadsheet drops the first zeros
+    wrong = np.array([len(text) > count or not set(text) <= {"0", "1"} for text in strings] + [False])
+    refuse(values, pd.Series(wrong[codes], values.index), f"is not a string of {count} bits")
+    return np.array([*(list(map(int, text)) for text in strings), [np.nan] * count])[codes]
 
 
 def group_numbers(column: pd.Series) -> np.ndarray:
@@ -65,24 +84,16 @@ def group_numbers(column: pd.Series) -> np.ndarray:
 
 def check_cells(found: Sheet, inputs: Sequence[Column], targets: Sequence[Column]) -> None:
     check_shape(len(found.frame), *(sum(len(column.units) for column in side) for side in (inputs, targets)))
-    for n, (name, labels, _) in enumerate([*inputs, *targets]):
+    for name, labels, _, bits, *_ in [*inputs, *targets]:
         column = found.frame[name]
-        if is_numeric(column) and np.isfinite(column.to_numpy()).all():
-            continue
-        if n < len(inputs):
-            refuse(column, column.isna(), "has no value. Fill it in, delete the row, or choose other inputs")
         if is_numeric(column):
-            refuse(column, np.isinf(column), "is infinite")
-        elif name in found.faults and labels is None:
-            raise InputError(found.faults[name])
-        elif labels is None:
+            if np.isinf(column.to_numpy()).any():
+                refuse(column, np.isinf(column), "is infinite")
+        elif labels is None and not bits:
+            if name in found.faults:
+                raise InputError(found.faults[name])
             numbers = pd.to_numeric(column.astype(object), errors="coerce")
             refuse(column, numbers.isna() & column.notna(), "is not a number")
-
-
-def refuse(column: pd.Series, wrong: pd.Series, complaint: str) -> None:
-    if wrong.any():
-        raise InputError(f"Row {wrong.idxmax()}, column {column.name!r}, {complaint}.")
 
 
 def _places(values: pd.Series, column: Column) -> np.ndarray:

@@ -10,13 +10,15 @@ from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.errors import InputError
 from jbp.readers.columns import without
-from jbp.readers.fann import read_fann
+from jbp.readers.dates import as_days
+from jbp.readers.declared import DECLARING
 from jbp.readers.files import listed
 from jbp.readers.lens import Freq, read_lens
 from jbp.readers.one_hot import check_cells, coded, group_numbers
 from jbp.readers.pattern_set import PatternSet
 from jbp.readers.sheets import Sheet, asked_for, with_labels_as_written
 from jbp.readers.sources import Format, Source, format_of, read_sheet, source_name
+from jbp.readers.tables import gap_notes
 
 
 def read_like(
@@ -30,11 +32,13 @@ def read_like(
     unclamped: float | None = None,
     freq: Freq | None = None,
     groups: str | int | None = None,
+    day_first: bool | None = None,
+    with_targets: bool = True,
 ) -> PatternSet:
     """Other patterns, with the units of those that `coding` came from. They may lack the targets.
 
     A table's columns are found by name, or by position if either table has no header. The options are those
-    of `read_table` and `read_lens`.
+    of `read_table` and `read_lens`. Without `with_targets`, a table's targets are not even checked.
     """
     format = format or format_of(source)
     inputs = len(coding.input_units)
@@ -42,14 +46,15 @@ def read_like(
     if format == "table":
         if header is None and (coding.header or any(c.labels for c in coding.inputs + coding.targets)):
             header = coding.header  # a few rows of labels say too little to guess from
-        found = _from_sheet(read_sheet(source, header, sheet, coding.keys if coding.header else ()), coding)
+        cells = read_sheet(source, header, sheet, coding.keys if coding.header else ())
+        found = _from_sheet(cells, coding, day_first, with_targets)
     elif format == "lens":
         sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
         found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped, freq=freq)  # type: ignore[arg-type]
     else:
-        found = read_fann(Path(source))  # type: ignore[arg-type]
+        found = DECLARING[format](Path(source))  # type: ignore[arg-type]
     patterns = found.patterns
-    if patterns.input_count != inputs or patterns.target_count not in (0, targets):
+    if patterns.input_count != inputs or (with_targets and patterns.target_count not in (0, targets)):
         raise InputError(
             f"{source_name(source)} has {patterns.input_count} inputs and {patterns.target_count} targets, "
             f"but the training patterns had {inputs} and {targets}."
@@ -72,7 +77,7 @@ def _groups(source: Source, found: PatternSet, coding: Coding, column: str) -> n
     return group_numbers(found.keys[names[0]])
 
 
-def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
+def _from_sheet(found: Sheet, coding: Coding, day_first: bool | None, with_targets: bool) -> PatternSet:
     frame = found.frame
     own = dict(zip(_training_names(found, coding), found.frame.columns, strict=True))
     if missing := without([column.name for column in coding.inputs], own):
@@ -87,11 +92,15 @@ def _from_sheet(found: Sheet, coding: Coding) -> PatternSet:
     )
     wanted = [column.name for column in targets]
     keys = {own[name]: name for name in coding.keys if name in own}
-    scored = len(targets) == len(coding.targets) and frame[wanted].count().any()
-    check_cells(found, inputs, targets if scored else ())
-    cells = with_labels_as_written(found, [x.name for x in inputs + (targets if scored else []) if x.labels])
-    patterns = Patterns(coded(cells, inputs), coded(cells, targets) if scored else None)
-    notes = [f"{len(frame):,} rows, {', '.join(found.notes)}"]
+    if not (with_targets and len(targets) == len(coding.targets) and frame[wanted].count().any()):
+        targets = []
+    days = {x.name: as_days(frame[x.name], day_first, x.dates)[0] for x in inputs + targets if x.dates}
+    found = found._replace(frame=frame.assign(**days))
+    check_cells(found, inputs, targets)
+    cells = with_labels_as_written(found, [x.name for x in inputs + targets if x.labels or x.bits])
+    gaps = list(gap_notes(frame, [column.name for column in inputs]))
+    patterns = Patterns(coded(cells, inputs), coded(cells, targets) if targets else None, gaps=bool(gaps))
+    notes = [f"{len(frame):,} rows, {', '.join(found.notes)}", *gaps]
     if found.header and not _matches_by_name(found, coding):
         notes.append("columns matched by position, since the run has no such names for its inputs")
     if unused := without(frame.columns, [*(column.name for column in inputs), *wanted, *keys]):

@@ -15,6 +15,7 @@ MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 AMOUNT = re.compile(r"[-+−($€£\s]*[.,]?\d[\d\s.,']*([eE][-+]?\d+)?[%)$€£\s]*")  # a number, plain or not
 DIGITS = re.compile(r"[0-9]+(\.[0-9]*|[eE][0-9]+)?")  # a program would give the exponent a sign
+CODE = re.compile(r"0[0-9]+")  # no quantity is written so
 SAMPLE_CELLS = 2000  # well over the most labels that a column may have
 
 
@@ -26,6 +27,10 @@ class Sheet(NamedTuple):
     faults: dict[str, str]  # for each column that is mostly numbers but was kept as text, why
     header: bool  # whether the columns have names of their own
     as_text: Callable[[list[str]], pd.DataFrame]  # reads these columns again, without making numbers of them
+    literal: bool = False  # whether it is a DataFrame or an array, of which nothing is guessed away
+    codes: frozenset[str] = frozenset()  # columns whose numbers are labels, such as 0101
+    row_names: str | None = None  # a first column with no heading
+    targets: tuple[str, ...] | None = None  # if the format says which; () if it has some and does not say
 
 
 def tidy_sheet(
@@ -39,6 +44,7 @@ def tidy_sheet(
     """The frame less its blank rows. Columns in `verbatim` stay text, so that a name keeps its zeros."""
     columns = {}
     faults = {}
+    codes = set()
     for name, column in frame.items():
         if column.dtype.kind in "iuf" and name not in verbatim:
             columns[name] = column if column.dtype == float else column.astype(float)
@@ -53,8 +59,11 @@ def tidy_sheet(
                 )
             else:
                 columns[name] = numbers
+                if isinstance(column.dtype, pd.CategoricalDtype) or any(map(CODE.fullmatch, sample(text))):
+                    codes.add(str(name))
     tidy = pd.DataFrame(columns, copy=False)
-    return Sheet(tidy if _has_a_full_column(tidy) else tidy.dropna(how="all"), notes, faults, header, as_text)
+    tidy = tidy if _has_a_full_column(tidy) else tidy.dropna(how="all")
+    return Sheet(tidy, notes, faults, header, as_text, codes=frozenset(codes))
 
 
 def with_labels_as_written(sheet: Sheet, names: Collection[str]) -> pd.DataFrame:
@@ -86,7 +95,9 @@ def _label(written: object, number: float) -> str:
 
 def column_names(names: list[str], width: int) -> list[str]:
     """A column with no name takes its number."""
-    names = [name or str(n + 1) for n, name in enumerate(names + [""] * (width - len(names)))]
+    taken = set(names)
+    names = names + [""] * (width - len(names))
+    names = [name or (f"column {n}" if str(n) in taken else str(n)) for n, name in enumerate(names, 1)]
     for name, count in Counter(name.casefold() for name in names).items():
         if count > 1:
             raise InputError(
@@ -106,6 +117,11 @@ def trim(text: object) -> str:
     if not (text := str(text)).isascii():
         text = unicodedata.normalize("NFC", text).translate(FULL_WIDTH)
     return " ".join(text.split())
+
+
+def refuse(column: pd.Series, wrong: pd.Series, complaint: str) -> None:
+    if wrong.any():
+        raise InputError(f"Row {wrong.idxmax()}, column {column.name!r}, {complaint}.")
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -12,29 +12,37 @@ import pandas as pd
 
 from jbp.errors import InputError
 from jbp.readers import arrays
+from jbp.readers.declared import PROBEN1_SETTING, SNNS_TITLE
 from jbp.readers.delimited import ADVICE, read_delimited
-from jbp.readers.files import open_text, suffix
+from jbp.readers.files import check_readable, open_text, suffix
 from jbp.readers.sheets import Sheet, asked_for, with_labels_as_written
+from jbp.readers.weka import read_arff
 from jbp.readers.workbooks import read_workbook
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
-Format = Literal["table", "lens", "fann"]
+Format = Literal["table", "lens", "fann", "snns", "proben1"]
 
 WORKBOOKS = (".xlsx", ".xlsm")
-FORMATS: dict[str, Format] = dict.fromkeys((".csv", ".tsv", ".npy", ".npz", *WORKBOOKS), "table")
+FORMATS: dict[str, Format] = dict.fromkeys((".csv", ".tsv", ".npy", ".npz", ".arff", *WORKBOOKS), "table")
 FORMATS |= {".ex": "lens", ".bex": "lens", ".fann": "fann"}
 COUNT = re.compile(r"[1-9][0-9]*")
 THREE_ON_A_LINE = (["2", "1"], ["1", "2"], ["3", "3"])  # FANN sizes that look like a table of three columns
 
 
 def format_of(source: Source) -> Format:
-    """By the file's ending, or else FANN's if its first line is three counts."""
+    """By the file's ending, or else by how it begins."""
     if isinstance(source, pd.DataFrame | np.ndarray):
         return "table"
     if known := FORMATS.get(suffix(path := Path(source))):
         return known
+    check_readable(path)
     with open_text(path, ADVICE) as file:
-        first, *rest = list(islice(filter(None, map(str.split, file.read(10**5).splitlines())), 10)) or [[]]
+        head = file.read(10**5).lstrip()
+    if head.startswith(SNNS_TITLE):
+        return "snns"
+    if PROBEN1_SETTING.match(head):
+        return "proben1"
+    first, *rest = list(islice(filter(None, map(str.split, head.splitlines())), 10)) or [[]]
     if len(first) != 3 or not all(map(COUNT.fullmatch, first)):
         return "table"
     return "fann" if first[1:] in THREE_ON_A_LINE or any(len(cells) != 3 for cells in rest) else "table"
@@ -52,7 +60,10 @@ def read_sheet(source: Source, header: bool | None, sheet: str | None, verbatim:
         found = read_workbook(Path(source), sheet and str(sheet), header, verbatim)
     elif ending in (".npy", ".npz"):
         found = (arrays.read_npy if ending == ".npy" else arrays.read_npz)(Path(source), verbatim)
+    elif ending == ".arff":
+        found = read_arff(Path(source), verbatim)
     else:
+        check_readable(Path(source))
         found = read_delimited(Path(source), header, verbatim)
     if found.frame.empty:
         raise InputError(f"{source_name(source)} holds no values.")

@@ -1,17 +1,19 @@
 """Turn a table's columns into patterns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from jbp.data.coding import Coding, Column, Kind
+from jbp.data.coding import Coding, Column, DateOrder, Kind
 from jbp.data.patterns import Patterns
 from jbp.errors import InputError
-from jbp.readers.columns import Names, Roles, assign_roles, doubts, has_few_values, target_kind, without
+from jbp.readers.columns import Asked, Names, Roles, assign_roles, has_few_values, target_kind, without
+from jbp.readers.dates import as_days, holds_dates
 from jbp.readers.files import listed
-from jbp.readers.one_hot import check_cells, coded, group_numbers, labelled, refuse, same_number
+from jbp.readers.giveaways import doubts
+from jbp.readers.one_hot import bit_count, check_cells, coded, group_numbers, labelled, same_number
 from jbp.readers.pattern_set import PatternSet
-from jbp.readers.sheets import Sheet, is_numeric, with_labels_as_written
+from jbp.readers.sheets import Sheet, is_numeric, refuse, sample, with_labels_as_written
 from jbp.readers.sources import Source, read_sheet, source_name
 
 SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -23,22 +25,28 @@ def read_table(
     targets: Names = (),
     inputs: Names = (),
     ignore: Names = (),
+    keep: Names = (),
     names: str | int | None = None,
     frequencies: str | int | None = None,
     groups: str | int | None = None,
     kind: Kind | None = None,
     header: bool | None = None,
     match_case: bool | None = None,
+    day_first: bool | None = None,
     sheet: str | None = None,
 ) -> PatternSet:
-    """Read delimited text, an .xlsx, .npy or .npz file, an array or a DataFrame.
+    """Read delimited text, an .xlsx, .arff, .npy or .npz file, an array or a DataFrame.
 
-    Labels are one-hot coded, and an empty target is a don't-care.
+    Labels are one-hot coded, dates become days, and inputs may be missing. Of a file, columns that plainly
+    identify rows are left out, and so are rows with nothing to learn from; `notes` says which. A DataFrame or
+    an array keeps them all, with an empty target as a don't-care.
 
     Args:
-        targets: columns, by name, by number from 1, or as a span such as "3-8". By default, the last.
-        inputs: likewise. By default all the others, except those that only identify rows.
+        targets: columns, by name, by number from 1, or as a span such as "3-8". By default the last, or in a
+            file the one-hot block that it ends.
+        inputs: likewise. By default all the others, except those of a file that only identify rows.
         ignore: columns that are not to be inputs.
+        keep: columns that are inputs, although they look like an index or like part of the target.
         names: the column that names the patterns.
         frequencies: the column that says how often each pattern is drawn.
         groups: the column that says which rows must be held out together.
@@ -47,30 +55,84 @@ def read_table(
         header: whether the first row names the columns. By default this is worked out.
         match_case: whether labels that differ only in letter case are different. By default they are not,
             but a column that looks like a code in which case matters is refused.
+        day_first: whether 04/03/2024 is in March. By default the dates must show it.
         sheet: of a workbook, by name or number. By default, the first that holds a table.
     """
     found = read_sheet(source, header, sheet, [] if names is None else [str(names)])
-    frame = found.frame
-    if frame.shape[1] < 2:
+    if found.frame.shape[1] < 2:
         raise InputError(
             f"{source_name(source)} holds no table: it needs rows with at least an input and a target."
         )
-    _check_last_row(frame)
-    roles = assign_roles(found, inputs, targets, ignore, names, frequencies, groups)
-    kind = _checked_kind(found, roles, kind)
+    if not found.literal:
+        _check_last_row(found.frame)
+    found = _with_codes_as_labels(found)
+    roles = assign_roles(found, Asked(inputs, targets, ignore, keep, (names, frequencies, groups)))
+    found, dropped = _rows_to_learn_from(found, roles)
+    found, dates = _with_dates_as_days(found, roles.inputs + roles.targets, day_first)
+    frame = found.frame
+    kind = _checked_kind(
+        found, roles, "numbers" if kind is None and dates.keys() & set(roles.targets) else kind
+    )
+    if kind == "numbers":
+        frame = frame.assign(**{name: frame[name].astype(float) for name in roles.targets})
     written = with_labels_as_written(found, roles.targets) if kind == "classes" else frame
-    coding = _coding(found, written, roles, kind, match_case)
+    coding = _coding(found._replace(frame=frame), written, roles, kind, match_case, dates)
     patterns = Patterns(
         coded(frame, coding.inputs),
         coded(written, coding.targets),
         frequencies=None if roles.frequency is None else _frequencies(found, roles.frequency),
         names=None if roles.name is None else frame[roles.name].astype(object).fillna("").tolist(),
+        gaps=any(column.gaps for column in coding.inputs),
     )
-    notes = [*_notes(found, coding), *_other_columns(frame, roles), *doubts(frame, roles)]
+    notes = [
+        *_notes(found, coding),
+        *dropped,
+        *_other_columns(frame, roles),
+        *doubts(frame, roles.inputs, roles.targets),
+    ]
     together = None
     if roles.group is not None:
         together = group_numbers(with_labels_as_written(found, [roles.group])[roles.group])
     return PatternSet(patterns, coding, notes, together, frame[list(coding.keys)])
+
+
+def gap_notes(frame: pd.DataFrame, inputs: Sequence[str]) -> Iterator[str]:
+    counts = frame[list(inputs)].isna().sum()
+    if total := counts.sum():
+        where = listed(list(counts.index[counts > 0]))
+        yield f"missing inputs: {total:,}, in {where}; each subject fills them in from its own training rows"
+
+
+def _with_codes_as_labels(found: Sheet) -> Sheet:
+    return found._replace(frame=with_labels_as_written(found, found.codes.intersection(found.frame.columns)))
+
+
+def _rows_to_learn_from(found: Sheet, roles: Roles) -> tuple[Sheet, list[str]]:
+    """A file's rows that have some input and some target, and a note on the others."""
+    for name in roles.targets:
+        if not found.frame[name].count():
+            raise InputError(f"Column {name!r} is empty.")
+    frame = found.frame
+    notes = []
+    for role, names in () if found.literal else (("target", roles.targets), ("input", roles.inputs)):
+        if frame[names[0]].hasnans and (empty := frame[names].isna().all(axis=1)).any():
+            notes.append(
+                f"rows left out for having no {role}: {empty.sum():,}, the first being row {empty.idxmax()}"
+            )
+            frame = frame[~empty]
+    if frame.empty:
+        raise InputError("No row has both an input and a target.")
+    return found._replace(frame=frame), notes
+
+
+def _with_dates_as_days(
+    found: Sheet, names: list[str], day_first: bool | None
+) -> tuple[Sheet, dict[str, DateOrder]]:
+    dated = [name for name in names if holds_dates(found.frame[name], numbers_too=not found.literal)]
+    read = {name: as_days(found.frame[name], day_first, None) for name in dated}
+    frame = found.frame.assign(**{name: days for name, (days, _) in read.items()})
+    faults = {name: fault for name, fault in found.faults.items() if name not in read}
+    return found._replace(frame=frame, faults=faults), {name: order for name, (_, order) in read.items()}
 
 
 def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
@@ -78,10 +140,9 @@ def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
     for name in roles.inputs if asked == "classes" else roles.inputs + roles.targets:
         if name in found.faults:
             raise InputError(found.faults[name])
-    for name in roles.targets:
-        if not frame[name].count():
-            raise InputError(f"Column {name!r} is empty.")
-    kind = target_kind([frame[name] for name in roles.targets], asked)
+    if asked == "numbers" and found.codes.issuperset(roles.targets):
+        return asked
+    kind = target_kind([frame[name] for name in roles.targets], asked, may_ask=not found.literal)
     if asked is None and kind == "numbers":
         few = [name for name in roles.targets if has_few_values(frame[name])]
         for name, column in with_labels_as_written(found, few)[few].items():
@@ -93,15 +154,35 @@ def _checked_kind(found: Sheet, roles: Roles, asked: Kind | None) -> Kind:
     return kind
 
 
-def _coding(found: Sheet, written: pd.DataFrame, roles: Roles, kind: Kind, case: bool | None) -> Coding:
+def _coding(
+    found: Sheet,
+    written: pd.DataFrame,
+    roles: Roles,
+    kind: Kind,
+    case: bool | None,
+    dates: dict[str, DateOrder],
+) -> Coding:
     frame = found.frame
-    inputs = tuple(Column(n) if is_numeric(frame[n]) else labelled(frame[n], case) for n in roles.inputs)
-    targets = tuple(
-        labelled(written[n], case, numbered=is_numeric(frame[n])) if kind == "classes" else Column(n)
-        for n in roles.targets
-    )
+
+    def as_input(name: str) -> Column:
+        values = frame[name]
+        if is_numeric(values) or not values.count():
+            column = Column(name, dates=dates.get(name))
+        elif name in found.codes and (bits := bit_count(values)):
+            column = Column(name, bits=bits)
+        else:
+            column = labelled(values, case, numbered=name in found.codes)
+        return column._replace(gaps=bool(values.hasnans))
+
+    def as_target(name: str) -> Column:
+        if kind != "classes":
+            return Column(name, dates=dates.get(name))
+        return labelled(written[name], case, numbered=is_numeric(frame[name]) or name in found.codes)
+
+    inputs = tuple(map(as_input, roles.inputs))
+    targets = tuple(map(as_target, roles.targets))
     check_cells(found, inputs, targets)
-    for name, labels, _ in targets:
+    for name, labels, *_ in targets:
         if kind != "units" and (len(labels) < 2 if labels else frame[name].min() == frame[name].max()):
             raise InputError(f"The target column {name!r} has one value only, so there is nothing to learn.")
     keys = dict.fromkeys(name for name in (roles.name, roles.group, *roles.keys) if name is not None)
@@ -122,6 +203,7 @@ def _check_last_row(frame: pd.DataFrame) -> None:
 
 def _frequencies(found: Sheet, name: str) -> pd.Series:
     check_cells(found, [Column(name)], ())
+    refuse(found.frame[name], found.frame[name].isna(), "has no value, so its frequency is unknown")
     refuse(found.frame[name], found.frame[name] < 0, "is negative, so it cannot be a frequency")
     return found.frame[name]
 
@@ -133,6 +215,12 @@ def _notes(found: Sheet, coding: Coding) -> Iterator[str]:
     yield f"inputs: {listed([column.name for column in coding.inputs])}"
     for role, columns in (("input", coding.inputs), ("target", coding.targets)):
         yield from (f"{role} {c.name!r}: {_coded_as(frame[c.name], c.labels)}" for c in columns if c.labels)
+        yield from (f"{role} {c.name!r}: one unit for each of its {c.bits} bits" for c in columns if c.bits)
+        for name, *_, order, _ in columns:
+            if order:
+                spelling = "" if order == "plain" else f" with the {order}"
+                yield f"{role} {name!r}: dates{spelling}, as days from 1970"
+    yield from gap_notes(frame, [column.name for column in coding.inputs])
     if coding.kind != "classes":
         yield f"target {listed(wanted)}: {'numbers' if coding.kind == 'numbers' else 'one unit each'}"
     if empty := frame[wanted].isna().any(axis=1).sum():
@@ -154,7 +242,10 @@ def _other_columns(frame: pd.DataFrame, roles: Roles) -> Iterator[str]:
     single = {"name": roles.name, "frequency": roles.frequency, "group": roles.group}
     yield from (f"{role} of each row: {name!r}" for role, name in single.items() if name is not None)
     if roles.keys:
-        yield f"left out, since they only identify rows: {listed(roles.keys)}"
+        yield f"not inputs, since they only identify rows: {listed(roles.keys)}"
+    for name in roles.keys:
+        if roles.group is None and not sample(frame[name]).is_unique:
+            yield f"note: {name!r} repeats; to hold its rows out together, use `groups=`"
     used = [*roles.inputs, *roles.targets, *roles.keys, *filter(None, single.values())]
     if unused := without(frame.columns, used):
         yield f"left out: {listed(unused)}"

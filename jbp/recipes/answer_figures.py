@@ -55,7 +55,7 @@ def _decisions(outcome: Outcome, cell: dict[str, float], where: str) -> dict[str
     [layer, *others] = run.network.outputs
     targets = np.asarray(patterns.targets)
     chooses = not others and (layer.size == 1 or is_one_hot(targets)) and layer.size <= len(COLOURS)
-    if patterns.input_count != 2 or isinstance(patterns, Sequences) or not chooses:
+    if patterns.input_count != 2 or isinstance(patterns, Sequences) or patterns.gaps or not chooses:
         return {}
     shown = patterns[:: -(-len(patterns) // MOST_POINTS)]
     subject = outcome.typical_subject(cell)

@@ -22,7 +22,8 @@ def divide(recipe: "Recipe", subjects: int, seed: int, holdout: float, folds: in
     if holdout and folds:
         raise InputError("Choose one of `holdout=` and `folds=`.")
     description = described(recipe, subjects, holdout, folds)
-    split: dict[str, Any] = {"seed": seed, "classes": recipe.classes, "groups": recipe.groups}
+    groups = recipe.groups if recipe.groups is not None or not (holdout or folds) else recipe.copies
+    split: dict[str, Any] = {"seed": seed, "classes": recipe.classes, "groups": groups}
     training = recipe.patterns
     test = recipe.test
     if folds:
@@ -37,6 +38,8 @@ def divide(recipe: "Recipe", subjects: int, seed: int, holdout: float, folds: in
 
 def described(recipe: "Recipe", subjects: int, holdout: float, folds: int | None) -> str:
     things = "patterns" if recipe.groups is None else "groups"
+    if (holdout or folds) and recipe.groups is None and recipe.copies is not None:
+        things = f"{recipe.copies.max() + 1:,} different patterns, each with its copies"
     if folds:
         rounds = _rounds(subjects, folds)
         return f"{folds} folds of the {things}, drawn {rounds:,} times, with a subject for each fold"

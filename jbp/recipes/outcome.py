@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from jbp.recipes import summary
+from jbp.recipes import copies, summary
 from jbp.recipes.division import Division
 from jbp.results.evaluation import usual_measure
 from jbp.results.run import Run
@@ -59,6 +59,20 @@ class Outcome:
         """`Run.evaluate` of the test patterns, if there are any."""
         patterns = self.division.sets.get("test")
         return None if patterns is None else self.run.evaluate(patterns, groups=self.recipe.test_groups)
+
+    @cached_property
+    def copied(self) -> float | None:
+        """The share of test patterns that have a copy among the training patterns."""
+        sets = self.division.sets
+        return copies.share_learned(sets["train"], sets["test"]) if "test" in sets else None
+
+    @cached_property
+    def confusions(self) -> list[dict[str, xr.DataArray]]:
+        """Each cell's `Run.confusions` for the test patterns, or else the training ones; none for numbers."""
+        if self.numeric or self.recipe.classes is None:
+            return [{} for _ in summary.cells(self)]
+        patterns = self.division.sets.get("test", self.division.sets["train"])
+        return [self.run.confusions(patterns, **cell) for cell in summary.cells(self)]
 
     @cached_property
     def scores(self) -> xr.Dataset:

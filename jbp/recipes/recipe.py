@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from jbp.learning.rule import Rule
 from jbp.learning.stopping import Criterion, error_below, within_tolerance
 from jbp.network.graph import Network
 from jbp.network.layers import InitRange, Layer
-from jbp.recipes import names
+from jbp.recipes import copies, names
 from jbp.recipes.division import divide
 from jbp.recipes.outcome import Outcome
 from jbp.results.memory import check_fits
@@ -96,6 +97,11 @@ class Recipe:
             epochs=epochs or max(recipe.epochs, LEAST_BATCH_EPOCHS if batch_size == "all" else 1),
             stop=recipe.stop if tolerance is None else [within_tolerance(tolerance)],
         )
+
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        """Where many rows of a file are copies, and not by chance, a label that keeps each with its own."""
+        return copies.as_groups(self.patterns) if self.patterns.coding else None
 
     def arguments(self) -> dict[str, Any]:
         """For `jbp.train`: all but the patterns, the subjects and the seed."""

@@ -31,7 +31,7 @@ def predict(run: "Run", patterns: Patterns, keys: pd.DataFrame | None, cell: tup
         raise InputError("To vote, all subjects need the same patterns. For their own, use run.outputs.")
     titles = output_titles(run.network, run.coding)
     blocks = []
-    for block in responses(run, type(patterns)(patterns.inputs)):
+    for block in responses(run, type(patterns)(patterns.inputs, gaps=patterns.gaps)):
         main: Columns = []
         details: Columns = []
         for layer in run.network.outputs:

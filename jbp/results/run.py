@@ -202,10 +202,8 @@ class Run:
             and their mean outputs. Linear units have their mean and its standard deviation, "SD".
         """
         place = self.state.design.place_of_cell(cell)
-        if isinstance(patterns, str | os.PathLike):
-            patterns = self.read(patterns, freq="ignore")
-        elif isinstance(patterns, pd.DataFrame):
-            patterns = self.read(patterns)
+        if isinstance(patterns, str | os.PathLike | pd.DataFrame):
+            patterns = self.read(patterns, freq="ignore", with_targets=False)
         if isinstance(patterns, PatternSet):
             return predict(self, self._patterns(patterns.patterns), patterns.keys, place)
         return predict(self, self._patterns(patterns), None, place)
@@ -364,7 +362,7 @@ class Run:
         noise: Amounts | None,
         measures: Mapping[str, Measure] | None = None,
     ) -> dict[str, xr.DataArray]:
-        patterns = self._patterns(given)
+        patterns = self._patterns(given, with_targets=bool(measures) or not set(names).isdisjoint(SCORES))
         self.state.protocol.check_patterns("patterns", patterns, names)
         with jax.enable_x64(self.state.float64):
             prober = Prober(
@@ -376,11 +374,11 @@ class Run:
             for name in (*names, *(measures or ()))
         }
 
-    def _patterns(self, given: Stimuli | None) -> Patterns:
+    def _patterns(self, given: Stimuli | None, with_targets: bool = True) -> Patterns:
         if given is None:
             return self.state.protocol.patterns
         if isinstance(given, pd.DataFrame) and self.coding and self.coding.finds_inputs_in(given.columns):
-            return self.read(given).patterns
+            return self.read(given, with_targets=with_targets).patterns
         if not isinstance(given, Patterns):
             return Sequences(given) if self.network.recurrent else Patterns(given)
         if self.coding and given.coding:

@@ -1,6 +1,7 @@
 """Every subject's state in one phase of training, and what has been measured so far. It never changes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from jbp.data.patterns import Patterns
 from jbp.design.grid import Design
 from jbp.design.pattern_arrays import PatternArrays, pattern_arrays
 from jbp.design.protocol import Protocol
+from jbp.design.standardisation import training_means
 from jbp.learning.subject import Status, SubjectConstants, SubjectState
 from jbp.results.history import Block, dense
 
@@ -86,7 +88,26 @@ class EnsembleState:
         )
 
     def arrays_of(self, patterns: Patterns, *, to_learn: bool = False) -> PatternArrays:
-        return pattern_arrays(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)
+        arrays = pattern_arrays(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)
+        if not patterns.gaps:
+            return arrays
+        shared = arrays.shared._replace(fills=dict.fromkeys(self.fills))  # type: ignore[arg-type]
+        return arrays._replace(shared=shared, own=arrays.own._replace(fills=self.fills))  # type: ignore[arg-type]
+
+    @cached_property
+    def fills(self) -> dict[str, np.ndarray]:
+        """By input layer, each subject's mean of each unit over its own training patterns."""
+        network = self.protocol.network
+        subjects = self.design.subjects
+        means = {name: mean[: len(subjects)] for name, (mean, _) in self.constants.scaling.items()}
+        return {
+            layer.name: means[layer.name]
+            if layer.name in means
+            else training_means(network, self.protocol.patterns, subjects, layer.name).astype(
+                self.subjects.error.dtype
+            )
+            for layer in network.inputs
+        }
 
 
 def nan_where(flags: np.ndarray, params: Arrays) -> Arrays:

@@ -255,3 +255,9 @@ def test_frequencies_train_as_they_did_in_lens(name, freq, real_data):
     run = jbp.train(network, patterns, jbp.bounded_momentum(), epochs=30, weights=start)
     for array, expected in lens_weights(folder / "after.wt").items():
         np.testing.assert_allclose(run.params(0)[array], expected, atol=1e-4)
+
+
+def test_numbers_that_run_on_an_escaped_quote_and_any_bytes_in_a_comment(tmp_path):
+    (tmp_path / "set.ex").write_bytes(b'# caf\xe9\nname:"a \\"b\\"" I:1-1+.5 T:1;')
+    patterns = jbp.read_lens(tmp_path / "set.ex").patterns
+    assert patterns.inputs.tolist() == [[1, -1, 0.5]] and patterns.names.tolist() == ['a "b"']

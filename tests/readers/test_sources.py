@@ -12,9 +12,9 @@ from jbp.readers import files
 from jbp.readers.sources import format_of
 
 FRAME = pd.DataFrame(
-    {"length": [1.5, 0.1 + 0.2, -3], "colour": ["red", " RED", "green"], "kind": ["a", None, "b"]}
+    {"length": [1.5, 0.1 + 0.2, -3], "colour": ["red", " RED", "green"], "kind": ["a", "a", "b"]}
 )
-INPUTS, TARGETS = [[1.5, 0, 1], [0.3, 0, 1], [-3, 1, 0]], [[1, 0], [np.nan, np.nan], [0, 1]]
+INPUTS, TARGETS = [[1.5, 0, 1], [0.3, 0, 1], [-3, 1, 0]], [[1, 0], [1, 0], [0, 1]]
 
 
 def workbook(path, **sheets):
@@ -48,8 +48,7 @@ def test_a_workbooks_table_is_found_behind_a_cover_and_under_a_title(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Cover=[["Read me"]], Data=table, Other=[[1, 2], [None, 4], [5, 6]])
     check(found := jbp.read_table(path))
     assert "sheet 'Data' (not read: 'Cover', 'Other'" in found.notes[0]
-    with pytest.raises(ValueError, match="Row 2, column '1', has no value"):
-        jbp.read_table(path, sheet="other")
+    assert jbp.read_table(path, sheet="other").patterns.inputs.tolist() == [[1], [5]]
     with pytest.raises(ValueError, match="no sheet 'Dta'"):
         jbp.read_table(path, sheet="Dta")
 

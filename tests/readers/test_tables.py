@@ -67,7 +67,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(form, read):
 def test_what_was_skipped_or_left_out_is_said(read):
     notes = "\n".join(read("Trees\n" + AS_SAVED["names"].replace("7,red,oak", "7,red,")).notes)
     assert "row 1 skipped as a title" in notes and "only identify rows: 'name'" in notes
-    assert "don't-care, in 1 rows" in notes
+    assert "rows left out for having no target: 1, the first being row 8" in notes
 
 
 def test_columns_are_chosen_by_name_in_any_case_or_by_number(read):
@@ -78,8 +78,8 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number(read):
 
 def test_a_few_whole_numbers_are_classes_unless_told_otherwise(read):
     text = "0.5,10\n0.7,2\n0.1,10\n0.2,\n0.3,2\n"
-    np.testing.assert_array_equal(read(text).patterns.targets[2:], [[0, 1], [np.nan, np.nan], [1, 0]])
-    np.testing.assert_array_equal(read(text, kind="numbers").patterns.targets[2:, 0], [10, np.nan, 2])
+    np.testing.assert_array_equal(read(text).patterns.targets[2:], [[0, 1], [1, 0]])
+    np.testing.assert_array_equal(read(text, kind="numbers").patterns.targets[2:, 0], [10, 2])
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,7 @@ def test_headers_are_found_among_numbers_and_among_labels(text, rows, read):
         ("", "holds no table"),
         ("a\n1\n2\n", "holds no table"),
         (HEADER, "no rows"),
-        (CLEAN.replace("-3", ""), "Row 4, column 'length', has no value"),
-        ("\n" + CLEAN.replace("-3", "NA"), "Row 5, column 'length', has no value"),
+        ("\n" + CLEAN.replace("-3", "inf"), "Row 5, column 'length', is infinite"),
         (CLEAN.replace("-3", "three"), "row 4 holds 'three'"),
         (CLEAN.replace("-3", "inf"), "Row 4, column 'length', is infinite"),
         (CLEAN.replace("-3", "-3,5"), "line 4"),
@@ -127,11 +126,12 @@ def test_a_file_over_the_limit_is_refused(read, monkeypatch):
 
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from([*'\n\n,,,;\t ".-01a', "2.5", "NA", "\r", "True"]), max_size=40).map("".join))
-def test_any_text_gives_finite_inputs_or_a_plain_error(tmp_path_factory, text):
+def test_any_text_gives_usable_inputs_or_a_plain_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
     path.write_bytes(text.encode())
     with contextlib.suppress(jbp.InputError):
-        assert np.isfinite(jbp.read_table(path).patterns.inputs).all()
+        patterns = jbp.read_table(path).patterns
+        assert not np.isinf(patterns.inputs).any() and patterns.gaps == np.isnan(patterns.inputs).any()
 
 
 def test_a_separator_inside_the_cells_is_not_taken_for_the_tables(read):
@@ -161,14 +161,16 @@ def test_names_frequencies_and_groups_are_not_inputs(read):
     with pytest.raises(ValueError, match="Row 3, column 'Subject', has no value"):
         read(PEOPLE.replace("ann ", ""), groups="subject")
     with pytest.raises(ValueError, match="Row 2, column 'count', is negative"):
-        read(PEOPLE.replace("Ann,3", "Ann,-3"), frequencies="count")
+        read(PEOPLE.replace("Ann,3", "Ann,-3"), frequencies="count", ignore=["subject", "word"])
 
 
 def test_a_column_that_may_be_an_id_is_pointed_out_however_many_inputs_there_are(read):
     values = np.random.default_rng(0).normal(size=(12, 30))
     frame = pd.DataFrame(values).add_prefix("x").assign(x15=2001 + np.arange(12))
-    notes = "\n".join(read(frame.rename(columns={"x16": "participant"}).to_csv(index=False)).notes)
-    assert "note: 'x15' is an input" in notes and "note: 'participant' is an input" in notes
+    text = frame.rename(columns={"x16": "participant"}).to_csv(index=False)
+    with pytest.raises(ValueError, match="'x15' is different in every row"):
+        read(text)
+    assert "note: 'participant' is an input" in "\n".join(read(text, keep="x15").notes)
 
 
 def test_a_span_of_columns_of_0_and_1_is_one_unit_each(read):

@@ -18,7 +18,9 @@ def by_practice(estimates: xr.DataArray) -> Figure:
     for ax, condition, style, line in _panels(estimates):
         estimate, low, high = line.where(np.isfinite(line)).transpose("bound", "practice").values
         ax.fill_between(places, low, high, color=style["color"], alpha=0.16, linewidth=0)
-        ax.plot(places, estimate, markersize=4, linestyle="-" if "expert" in condition else "--", **style)
+        ax.plot(
+            places, estimate, markersize=4, linestyle="solid" if "expert" in condition else "dashed", **style
+        )
         ax.set_xticks(places, estimates["practice"].values)
         ax.set(xlabel="epochs of earlier training", ylabel=words(estimates.name))
     for panel in ax.figure.axes:
