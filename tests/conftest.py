@@ -25,14 +25,18 @@ def real_data():
 
 
 @pytest.fixture
-def compilations():
-    """A list that grows by one for each compilation."""
+def compilations(monkeypatch):
+    """A list that grows by one for each compilation, by XLA or for the kernel."""
+    from jbp.backends.kernel import processor
+
     seen = []
 
     def listen(event, seconds, **details):
         if event.endswith("backend_compile_duration"):
             seen.append(details)
 
+    load = processor.loaded
+    monkeypatch.setattr(processor, "loaded", lambda *given: seen.append("kernel") or load(*given))
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
@@ -40,18 +44,26 @@ def compilations():
 
 @pytest.fixture
 def force_plan(monkeypatch):
-    """Overrule parts of the kernel's plan. The layout "vmap" stands for that back end, in small chunks."""
+    """Overrule the kernel's plan. Vectors hold "subjects" or "units"; "vmap" is that back end."""
     from dataclasses import replace
 
     from jbp.backends import choice, vmap
     from jbp.backends.kernel import plan, tiles
 
-    def force(**changes):
-        if changes.get("layout") == "vmap":
+    def force(layout=None, **changes):
+        def forced(graphs, members, width):
+            lanes = {"subjects": width if plan.can_share_vectors(graphs) else 1, "units": 1}
+            return replace(
+                plan.choose_plan(graphs, members, width),
+                **changes,
+                **{"lanes": lanes[layout]} if layout else {},
+            )
+
+        if layout == "vmap":
             monkeypatch.setattr(choice, "first_choice", lambda _: "vmap")
-            monkeypatch.setattr(vmap, "_chunk_width", lambda *_: changes["tile"])
+            monkeypatch.setattr(vmap, "_chunk_width", lambda *_: 2)
         else:
-            monkeypatch.setattr(tiles, "choose_plan", lambda *a: replace(plan.choose_plan(*a), **changes))
+            monkeypatch.setattr(tiles, "choose_plan", forced)
 
     return force
 

@@ -9,13 +9,11 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
 from jbp.parts import compiling_user_code, fingerprint
 
-MOST_STEPS_PER_CALL = 512  # rows of reports that one compiled call returns
 SECONDS_PER_CALL = 0.3  # short enough for progress and Ctrl-C to be prompt
 
 
@@ -43,39 +41,20 @@ class Indexed(NamedTuple):
     rows: np.ndarray
 
 
-class Workload(NamedTuple):
-    """The size of one member's work, from which a back end chooses how to lay it out."""
-
-    weights: int
-    products: float  # multiplications for one pattern at one time step, going forwards
-    units: int  # values that are computed there
-    inputs: int  # values that are given there
-    gathered: float  # values that are picked out by index there
-    stages: int  # products that must follow one another there
-    batch: int  # patterns in one update
-    time_steps: int
-    updates: int  # in one step of the program
-    held: int  # numbers that a member holds besides its weights and one batch
-
-    @property
-    def working_set(self) -> int:
-        """The numbers that one update reads and writes."""
-        return 2 * self.weights + 2 * self.batch * self.time_steps * (self.units + self.inputs)
-
-
 @dataclass(frozen=True)
 class Job:
     """The arguments of a function of one member, for all members.
 
     Args:
-        shared: arrays of JAX's, which are the same for all.
-        own: arrays of NumPy's. The function gets a tuple of one member's rows of them.
+        shared: arrays that are the same for all.
+        own: the function gets a tuple of one member's rows of them.
+        floats: about how many numbers one member needs in memory as it works.
         code: a checksum of any user's code that the function calls, so that a change to it compiles again.
     """
 
     shared: PyTree
     own: tuple[Indexed, ...]
-    workload: Workload
+    floats: int
     code: str = ""
 
     @property
@@ -135,34 +114,6 @@ class Backend(Protocol):
 
 class Unsupported(Exception):
     """The back end cannot run this function, and "vmap" should."""
-
-
-Mapper = Callable[..., PyTree]  # (function, shared, own): applies function(shared, own) to several members
-
-
-def repeat(
-    program: Program, each: Mapper, shared: PyTree, own: PyTree, state: PyTree, steps: Array, blank: PyTree
-) -> tuple[PyTree, PyTree]:
-    """The loop that every back end compiles: up to `steps` steps, whose reports fill the rows of `blank`.
-
-    Members meet only in the test of whether all have stopped.
-    """
-    own, state = each(lambda shared, both: program.prepare(shared, *both), shared, (own, state))
-
-    def unfinished(carry: tuple[Array, PyTree, PyTree]) -> Array:
-        done, state, _ = carry
-        return (done < steps) & (program.is_running(state).any() if program.can_stop else True)
-
-    def advance(carry: tuple[Array, PyTree, PyTree]) -> tuple[Array, PyTree, PyTree]:
-        done, state, reports = carry
-        state, report = each(lambda shared, both: program.step(shared, *both), shared, (own, state))
-
-        def write(rows: Array, row: Array) -> Array:
-            return jax.lax.dynamic_update_index_in_dim(rows, row, done, 0, allow_negative_indices=False)
-
-        return done + 1, state, jax.tree.map(write, reports, report)
-
-    return jax.lax.while_loop(unfinished, advance, (jnp.int32(0), state, blank))[1:]
 
 
 def take(tree: PyTree, members: np.ndarray | int) -> PyTree:

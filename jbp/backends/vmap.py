@@ -20,17 +20,15 @@ from jaxtyping import Array, PyTree
 from jbp import machine
 from jbp.backends.devices import local_devices
 from jbp.backends.interface import (
-    MOST_STEPS_PER_CALL,
     SECONDS_PER_CALL,
     Advanced,
     Job,
     Program,
-    Workload,
     padded,
-    repeat,
     take,
 )
 
+MOST_STEPS_PER_CALL = 512  # rows of reports that one compiled call returns
 AXIS = "members"
 EVERYWHERE = PartitionSpec()
 DIVIDED = PartitionSpec(AXIS)
@@ -43,7 +41,7 @@ def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTre
     mesh = _mesh(job.members)
     mapped = _compiled_map(function, job.structure, mesh, job.code)
     shared = _placed(jax.tree.leaves(job.shared), mesh, EVERYWHERE)
-    width = _chunk_width(job.members, job.workload, mesh.size)
+    width = _chunk_width(job.members, job.floats, mesh.size)
     whole = None
     for first in range(0, job.members, width):
         members = np.arange(first, min(first + width, job.members))
@@ -122,7 +120,7 @@ class OnDevices:
         self.chunks: list[_Chunk] = []
         if not len(members := np.flatnonzero(self.running)):
             return
-        self.width = _chunk_width(len(members), self.job.workload, self.mesh.size)
+        self.width = _chunk_width(len(members), self.job.floats, self.mesh.size)
         one_member = self.job.own_leaves(members[:1]), take(state, members[:1])
         needed = len(members) * sum(x.nbytes for x in jax.tree.leaves(one_member))
         stays = len(members) <= self.width or needed <= _room(self.mesh)
@@ -144,10 +142,32 @@ def _compiled_steps(
         own_leaves, state = for_each
         shared, own = jax.tree.unflatten(structure, [*shared_leaves, *own_leaves])
         blank = {name: jnp.zeros((MOST_STEPS_PER_CALL, len(own_leaves[0]))) for name in reported}
-        state, reports = repeat(program, _each, shared, own, state, steps, blank)
+        state, reports = _repeat(program, shared, own, state, steps, blank)
         return state, program.is_running(state), reports
 
     return _compile(advance, mesh, (DIVIDED, DIVIDED, PartitionSpec(None, AXIS)))
+
+
+def _repeat(
+    program: Program, shared: PyTree, own: PyTree, state: PyTree, steps: Array, blank: PyTree
+) -> tuple[PyTree, PyTree]:
+    """Up to `steps` steps, whose reports fill the rows of `blank`, or fewer if all members stop."""
+    own, state = _each(lambda shared, both: program.prepare(shared, *both), shared, (own, state))
+
+    def unfinished(carry: tuple[Array, PyTree, PyTree]) -> Array:
+        done, state, _ = carry
+        return (done < steps) & (program.is_running(state).any() if program.can_stop else True)
+
+    def advance(carry: tuple[Array, PyTree, PyTree]) -> tuple[Array, PyTree, PyTree]:
+        done, state, reports = carry
+        state, report = _each(lambda shared, both: program.step(shared, *both), shared, (own, state))
+
+        def write(rows: Array, row: Array) -> Array:
+            return jax.lax.dynamic_update_index_in_dim(rows, row, done, 0, allow_negative_indices=False)
+
+        return done + 1, state, jax.tree.map(write, reports, report)
+
+    return jax.lax.while_loop(unfinished, advance, (jnp.int32(0), state, blank))[1:]
 
 
 @lru_cache(maxsize=64)
@@ -182,10 +202,10 @@ def _compile(
     return jax.jit(function)
 
 
-def _chunk_width(members: int, workload: Workload, devices: int) -> int:
+def _chunk_width(members: int, floats: int, devices: int) -> int:
     """Equal chunks that fit, rounded up by an eighth at most so that similar ensembles share code."""
     each = math.ceil(members / devices)
-    fits = max(1, CHUNK_FLOATS // (workload.working_set + workload.held + 2 * MOST_STEPS_PER_CALL))
+    fits = max(1, CHUNK_FLOATS // (floats + 2 * MOST_STEPS_PER_CALL))
     even = math.ceil(each / math.ceil(each / fits))
     step = 1 if even <= UNPADDED else 2 ** (even.bit_length() - 4)
     return devices * step * math.ceil(even / step)

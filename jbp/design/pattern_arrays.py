@@ -29,6 +29,10 @@ class PatternArrays(NamedTuple):
     def own_size(self) -> int:
         return sum(leaf[0].size for leaf in jax.tree.leaves(self.own))
 
+    def working_set(self, network: Network, batch: int) -> int:
+        """The numbers that a subject reads and writes as it learns from a batch."""
+        return 2 * network.weight_count + 2 * batch * self.steps * sum(layer.size for layer in network.layers)
+
 
 def columns(network: Network, patterns: Patterns) -> dict[str, np.ndarray]:
     """The inputs and any targets, by layer."""
@@ -73,9 +77,7 @@ def pattern_arrays(
     def is_own(array: np.ndarray) -> bool:
         return array.ndim == (2 if array is table.weights or array is thresholds else 2 + len(patterns.axes))
 
-    shared = jax.tree.map(
-        lambda x: None if is_own(x) else jnp.asarray(x), Examples(table, thresholds=thresholds)
-    )
+    shared = jax.tree.map(lambda x: None if is_own(x) else x, Examples(table, thresholds=thresholds))
     own: Any = (
         jax.tree.map(lambda x: x[subjects] if is_own(x) else None, table),
         # Padding repeats a subject's first row, since a row that it holds out might overflow.

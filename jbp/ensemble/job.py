@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jbp.backends.interface import Indexed, Job, take
-from jbp.design.workload import workload
 from jbp.learning.epoch import Epoch
 from jbp.learning.subject import SubjectState
 from jbp.results.state import EnsembleState
@@ -37,7 +36,7 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job]:
             Indexed({name: arrays.own for name, arrays in sets.items()}, design.subject_of(members)),
             Indexed(ensemble.constants, members),
         ),
-        workload=workload(network, sets["training"], batch_size, held),
+        floats=sets["training"].working_set(network, batch_size) + held,
         code=network.users_code(),
     )
     if protocol.has_users_learning:

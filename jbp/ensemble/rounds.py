@@ -83,6 +83,6 @@ class Rounds:
         members, curves = advanced
         valid = epochs[members] - (self.status[members] == Status.DIVERGED) - self.done
         for curve in curves.values():
-            if valid.min() < len(curve):
-                np.copyto(curve, np.nan, where=np.arange(len(curve))[:, None] >= valid)
+            ended = np.flatnonzero(valid < len(curve))
+            curve[:, ended] = np.where(np.arange(len(curve))[:, None] < valid[ended], curve[:, ended], np.nan)
         return Block(self.done, members, {name: self.spill.keep(curve) for name, curve in curves.items()})

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array
@@ -45,12 +44,10 @@ class Objective:
     noise: dict[str, Array]
     frozen: frozenset[str] = frozenset()
 
-    @jax.named_scope("batch")
     def trace(self, params: Params, batch: Batch) -> Trace:
         on_layers = {name: x for name, x in self.noise.items() if name not in params}
         return forward(self.network, self._noisy(params), batch.inputs, Damage(self.intact, on_layers))
 
-    @jax.named_scope("batch")
     def errors(self, params: Params, trace: Trace, batch: Batch) -> Array:
         """The weighted error of each pattern, or of each step of each sequence."""
         errors = self.signal.error(self.network, self._noisy(params), trace, self._targets(batch))
@@ -64,10 +61,9 @@ class Objective:
     def gradient(self, params: Params, trace: Trace, batch: Batch, scale: Array | float) -> Params:
         """`scale` times the gradient of the batch's total error, for the weights that can change."""
         params = self._noisy(params)
-        with jax.named_scope("batch"):
-            lesions = Damage(self.intact, {})
-            delta = self.signal.delta(self.network, params, trace, self._targets(batch), lesions)
-            delta = {j: batch.weighted(delta[j]) for j in delta}
+        lesions = Damage(self.intact, {})
+        delta = self.signal.delta(self.network, params, trace, self._targets(batch), lesions)
+        delta = {j: batch.weighted(delta[j]) for j in delta}
         gradients = self.signal.gradients(self.network, params, trace, delta)
         return self.plastic(optax.tree.scale(scale, gradients))
 

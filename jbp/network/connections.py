@@ -65,11 +65,6 @@ class Connection(ABC):
         return self.fan_in * math.prod(self.target)
 
     @property
-    def gathered(self) -> float:
-        """The values that its two passes pick out by index."""
-        return 0
-
-    @property
     def exists(self) -> np.ndarray:
         """Which of the weights belong to a connection."""
         return np.ones(self.shape, bool)
@@ -199,10 +194,6 @@ class Convolution(Connection):
     @property
     def fan_in(self) -> float:
         return math.prod(self.shape[1:])
-
-    @property
-    def gathered(self) -> float:
-        return 2 * self.products / self.target[0]
 
     def forward(self, w: Array, y: Activity) -> Activity:
         v = einsum("mk,...kp->...mp", w.reshape(len(w), -1), _gathered(y, self._fields))

@@ -157,6 +157,8 @@ class Network:
 
     def users_code(self) -> str:
         """A checksum of any units and losses of the user's, which changes with a variable that they read."""
+        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+            return ""  # nothing is compiled, and their code expects plain numbers
         return "".join(layer.users_code() for layer in self.computing)
 
     def described(self) -> str:

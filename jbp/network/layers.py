@@ -158,7 +158,7 @@ class Layer(_ComparedByValue):
 
     def by_bias(self, delta: Activity) -> Array:
         """δ summed over the patterns, and over the units that share each bias."""
-        return delta.T.reshape(self.shape[0], -1).sum(axis=1)  # along one axis, which XLA does quickest
+        return delta.sum(axis=range(delta.ndim - 1)).reshape(self.shape[0], -1).sum(axis=1)
 
     def users_code(self) -> str:
         """A checksum of what any unit or loss of the user's computes just now."""

@@ -11,7 +11,6 @@ from jbp.backends.interface import Indexed, Job
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.design.grid import Design
-from jbp.design.workload import workload
 from jbp.learning.probe import SCORES, Measure, Measurement, TestSettings
 from jbp.parts import is_users
 from jbp.results.memory import check_fits
@@ -59,8 +58,8 @@ class Prober:
             Indexed(ensemble.constants, stems),
             Indexed(ensemble.subjects.params, stems),
         )
-        work = workload(network, arrays, arrays.length, arrays.own_size)
-        self.job = Job(arrays.shared, own, work, network.users_code())
+        floats = arrays.working_set(network, arrays.length) + arrays.own_size
+        self.job = Job(arrays.shared, own, floats, network.users_code())
         if measures or is_users(signal):
             self.job = self.job.with_code_of(self.measurement)
 

@@ -13,7 +13,7 @@ from jax._src.lib import _jax
 
 import jbp
 from jbp.backends import hosts
-from jbp.backends.kernel import plan, tiles
+from jbp.backends.kernel import tiles
 from tests.ensemble.studies import results, xor
 
 
@@ -48,7 +48,7 @@ def before_each_round(action, advance=tiles.InTiles.advance):
 def main(index, folder):
     seen, path = {"shares": []}, folder / "xor.nc"
     hosts.SMALLEST_PIECE = hosts.LARGEST_PIECE = 2**11  # so that the longer messages go in pieces
-    plan.MOST_STEPS_PER_CALL = [90, 60][index]  # hosts that differ
+    tiles.InTiles.round_length = lambda *_: [90, 60][index]  # hosts that differ
 
     def press_ctrl_c(*_):
         for _ in range(2 * index):

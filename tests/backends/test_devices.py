@@ -102,7 +102,7 @@ def test_probing_lowers_too(gpu):
     ("network", "patterns"), [(TINY, jbp.tasks.xor()), (WIDE, IMAGES)], ids=["tiny", "wide"]
 )
 def test_chunks_fit_and_carry_little_padding(network, patterns, members):
-    work = training_job(jbp.train(network, patterns, RULE, epochs=0).state)[1].workload
+    work = training_job(jbp.train(network, patterns, RULE, epochs=0).state)[1].floats
     width = vmap._chunk_width(members, work, devices=1)
     assert -(-members // width) * width <= 1.13 * members
     assert min(members, 5000) <= width <= 1.125 * vmap.CHUNK_FLOATS / (2 * network.weight_count)

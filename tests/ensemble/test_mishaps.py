@@ -19,8 +19,9 @@ from jbp.backends.kernel import tiles
 study = jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum()
 def limit_files(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-def terminate_in_training(work=tiles.for_tiles):
-    tiles.for_tiles = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))
+def terminate_in_training(work=tiles.InTiles.advance):
+    tiles.InTiles.advance = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))[1]
+    tiles.InTiles.round_length = lambda *_: 100
 """
 
 

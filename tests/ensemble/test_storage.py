@@ -327,17 +327,19 @@ def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
         xr.testing.assert_identical(finished.recorded("error"), left_alone["run"].recorded("error"))
 
 
-def test_ctrl_c_keeps_what_has_been_trained(tmp_path, monkeypatch):
+def test_ctrl_c_keeps_what_has_been_trained(tmp_path, monkeypatch, force_plan):
+    force_plan(steps_per_pause=500)
+
     def train(**options):
         return jbp.train(TINY, XOR, jbp.momentum(), subjects=64, epochs=2000, **options)
 
-    def pressed_during(*arguments, work=tiles.for_tiles):
+    def pressed_during(*arguments, work=tiles.InTiles.advance):
         signal.raise_signal(signal.SIGINT)
-        work(*arguments)
+        return work(*arguments)
 
     whole, usual = train(), signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stopped:
-        patch.setattr(tiles, "for_tiles", pressed_during)
+        patch.setattr(tiles.InTiles, "advance", pressed_during)
         train(checkpoint=tmp_path / "run.nc")
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert 0 < stopped.value.run.limit == jbp.load(tmp_path / "run.nc").limit < 2000
@@ -360,12 +362,12 @@ def test_a_run_does_not_checkpoint_over_one_that_has_replaced_it(saved):
 
 
 def test_losing_the_checkpoints_folder_does_not_lose_the_run(tmp_path, monkeypatch):
-    def moved_during(*arguments, work=tiles.for_tiles):
+    def moved_during(*arguments, work=tiles.InTiles.advance):
         (tmp_path / "a").rename(tmp_path / "b")
-        work(*arguments)
+        return work(*arguments)
 
     (tmp_path / "a").mkdir()
-    monkeypatch.setattr(tiles, "for_tiles", moved_during)
+    monkeypatch.setattr(tiles.InTiles, "advance", moved_during)
     with pytest.warns(UserWarning, match="checkpoint was not written"):
         assert (
             jbp.train(

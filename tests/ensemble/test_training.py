@@ -9,7 +9,7 @@ from jbp.seeds import Stream, draw, keys, shuffle
 from tests.oracles import assert_trees_close, numpy_training, random_patterns
 
 XOR, TINY, RULE = jbp.tasks.xor(), jbp.mlp([2, 2, 1]), jbp.momentum(0.3, 0.9)
-LAYOUTS = ["subjects", "units", "patterns", "matrices", "vmap"]
+LAYOUTS = ["subjects", "units", "vmap"]
 
 
 def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, weights=None):
@@ -23,7 +23,7 @@ def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, w
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("count", "batch_size"), [(5, 1), (41, 1), (41, 8), (41, 41)])
 def test_every_layout_and_back_end_trains_as_plain_numpy_does(layout, count, batch_size, float64, force_plan):
-    force_plan(layout=layout, tile=4, steps_per_pause=2)
+    force_plan(layout=layout, steps_per_pause=2)
     network, data, weights = jbp.mlp([37, 19, 2]), random_patterns(37, 2, count), np.linspace(0, 2, count)
     patterns = jbp.Patterns(data.inputs, data.targets, weights=weights)
     run = jbp.train(network, patterns, RULE, subjects=7, epochs=3, batch_size=batch_size)
@@ -36,7 +36,7 @@ def test_every_layout_and_back_end_trains_as_plain_numpy_does(layout, count, bat
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("batch_size", [1, 4, 30])
 def test_subjects_with_their_own_patterns_and_unequal_splits(layout, batch_size, float64, force_plan):
-    force_plan(layout=layout, tile=2)
+    force_plan(layout=layout)
     rng, network = np.random.default_rng(0), jbp.mlp([3, 4, 2])
     inputs, targets = rng.normal(size=(3, 30, 3)), rng.uniform(size=(30, 2))
     rows = [np.arange(3, 30), [5, 1], np.arange(0, 30, 3)]
@@ -78,7 +78,7 @@ def test_a_subjects_split_and_scaling_are_the_same_alone():
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("stop", [(), jbp.error_below(1e-9)], ids=["no criterion", "criterion"])
 def test_a_diverged_subject_is_marked_and_harms_no_other(layout, stop, force_plan):
-    force_plan(layout=layout, tile=4, steps_per_pause=4)
+    force_plan(layout=layout, steps_per_pause=4)
     network, data = jbp.mlp([2, 1], output="linear"), random_patterns(2, 1, 6)
 
     def train(scales):
@@ -108,9 +108,9 @@ def test_packing_the_subjects_still_learning_changes_nothing(force_plan):
     def train():
         return jbp.train(TINY, XOR, RULE, subjects=200, epochs=400, stop=jbp.error_below(0.01))
 
-    force_plan(layout="subjects", tile=256)
+    force_plan(layout="subjects", steps_per_pause=1e9)
     whole = train()
-    force_plan(layout="subjects", tile=32)
+    force_plan(layout="subjects", steps_per_pause=50)
     packed = train()
     assert 0 < (whole.status == "converged").sum() < 200
     xr.testing.assert_equal(packed.epochs, whole.epochs)

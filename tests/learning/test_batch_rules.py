@@ -88,10 +88,10 @@ def test_weight_elimination_descends_its_cost(float64):
     assert_trees_close(run.params(0), jax.tree.map(lambda w, g: w - g, start, jax.grad(cost)(start)))
 
 
-@pytest.mark.parametrize("layout", ["subjects", "patterns"])
+@pytest.mark.parametrize("layout", ["units", "vmap"])
 @pytest.mark.parametrize("rule", [jbp.conjugate_gradient, jbp.lbfgs])
 def test_line_searches_reach_the_ridge_solution_that_descent_is_far_from(rule, layout, float64, force_plan):
-    force_plan(layout=layout, tile=4)
+    force_plan(layout=layout)
     rng = np.random.default_rng(0)
     x, d = rng.normal(size=(30, 5)) * [1, 2, 5, 10, 20], rng.normal(size=(30, 1))
     ridge = np.linalg.solve(x.T @ x / 30 + 0.1 * np.eye(5), x.T @ d / 30).T

@@ -46,7 +46,7 @@ def test_rules_follow_the_equations_with_a_ragged_last_batch(rule, rate, momentu
     np.testing.assert_allclose(run.history["error"][0], errors, rtol=1e-10)
 
 
-@pytest.mark.parametrize("layout", ["subjects", "units", "patterns", "matrices"])
+@pytest.mark.parametrize("layout", ["subjects", "units"])
 @pytest.mark.parametrize(
     ("rule", "reference"),
     [
@@ -58,7 +58,7 @@ def test_rules_follow_the_equations_with_a_ragged_last_batch(rule, rate, momentu
     ids=["adam", "clipped", "lamb", "muon"],
 )
 def test_optax_optimisers_act_on_each_subject_alone(rule, reference, layout, float64, force_plan):
-    force_plan(layout=layout, tile=4)
+    force_plan(layout=layout)
     run = jbp.train(NETWORK, PATTERNS, rule, epochs=4, batch_size="all", subjects=3)
     params = jbp.initial_weights(NETWORK, subject=2)
     state = reference.init(params)

@@ -147,12 +147,12 @@ def test_shared_and_missing_weights(name, damaged, float64):
     assert_matches_autodiff(SHARED[name], 2, damaged=damaged)
 
 
-@pytest.mark.parametrize("layout", ["subjects", "units", "patterns"])
+@pytest.mark.parametrize("layout", ["subjects", "units"])
 @pytest.mark.parametrize(
     "name", ["strided and padded", "subsampling", "masked, and tied across time", "truncated"]
 )
 def test_ensembles_learn_sequences_of_any_length_by_these_gradients(name, layout, float64, force_plan):
-    force_plan(layout=layout, tile=2)
+    force_plan(layout=layout)
     averaged = [Layer("x", 2), Layer("out", 3, dt=0.5)], [("x", "out"), Projection("out", "out", delay=1)]
     network, rng = SHARED.get(name) or Network(*averaged, truncate=2), np.random.default_rng(0)
     inputs = [rng.normal(size=(n, network["x"].size)) for n in (3, 1, 4)]

@@ -69,7 +69,7 @@ def test_a_network_diagram_has_a_box_for_each_layer_and_an_arrow_for_each_projec
     assert [text.arrow_patch.get_linestyle() for text in ax.texts if getattr(text, "arrow_patch", None)] == [
         "-",
         "-",
-        "--",
+        "dashed",
     ]
 
 

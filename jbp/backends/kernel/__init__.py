@@ -1,1 +1,1 @@
-"""The CPU back end, which compiles a whole training loop into one vectorised kernel where it can."""
+"""The "kernel" back end: a small compiler from one member's jaxpr to machine code, through LLVM."""

@@ -1,86 +1,77 @@
-"""How members are laid out in the CPU's memory. The plan follows from shapes, and changes only rounding."""
+"""How many members go in a vector, from a rough count of cycles. The choice changes only rounding."""
 
-from collections.abc import Callable
+import math
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
-
-import jax
-import jax.numpy as jnp
-from jaxtyping import Array, PyTree
+from functools import lru_cache
 
 from jbp import machine
-from jbp.backends.interface import MOST_STEPS_PER_CALL, SECONDS_PER_CALL, Workload
-from jbp.backends.kernel import costs, xla
-from jbp.backends.kernel.costs import Layout
-from jbp.backends.kernel.trailing import Arithmetic, map_last
+from jbp.backends.interface import SECONDS_PER_CALL
+from jbp.backends.kernel import elementwise
+from jbp.backends.kernel.graph import Graph, Operation, Shape, Variable
+from jbp.backends.kernel.lowering import ONE_AT_A_TIME
 
-STRAGGLERS = 8  # where members can stop, tiles must suit the slowest eighth too
-FEWEST_PLANNED = 128
-LOOPS = Arithmetic(xla.multiply_and_sum, xla.stored, xla.total)
+CYCLES_PER_SECOND = 3e9
+TURNS_OF_WHILE = 3
+FREE = ("broadcast_in_dim", "transpose", "reshape", "squeeze", "slice", "iota", "convert_element_type")
+SLOWDOWNS = ((40e3, 1.0), (700e3, 1.6), (8e6, 3.0), (math.inf, 6.0))  # by the bytes that a loop works on
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`layout` says which axis is innermost in memory, and so fills the vector lanes.
-
-    - "subjects": for tiny layers. Products are plain loops, and the whole of training is one kernel.
-    - "units": for larger layers that learn from a few patterns at a time. Also one kernel.
-    - "patterns": for large batches. Products are a library's matrix multiplications.
-    - "matrices": the same with the units innermost, for layers that are larger than the batch.
-    """
-
-    layout: Layout
-    tile: int  # members in one call
-    workers: int  # calls under way at once
-    steps_per_pause: int  # as many as a tile gets through in a fraction of a second
-    batch: int
-
-    @property
-    def one_kernel(self) -> bool:
-        return self.layout in ("subjects", "units")
-
-    @property
-    def steps_per_call(self) -> int:
-        return min(self.steps_per_pause, MOST_STEPS_PER_CALL)
-
-    def enter(self, tree: PyTree) -> PyTree:
-        """From members on the first axis, as they are stored, to where `each` wants them."""
-        return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree) if self.layout == "subjects" else tree
-
-    def leave(self, tree: PyTree) -> PyTree:
-        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tree) if self.layout == "subjects" else tree
-
-    def each(self, function: Callable[[PyTree, PyTree], PyTree], shared: PyTree, own: PyTree) -> PyTree:
-        """Map `function(shared, own)`, which is written for one member, over a tile."""
-        if self.layout == "subjects":
-            return map_last(function, LOOPS, shared, own)
-        if self.layout == "matrices":
-            return jax.vmap(partial(function, shared))(own)
-        arithmetic = (
-            LOOPS
-            if self.layout == "units"
-            else Arithmetic(partial(_product, self.batch), lambda x: x, batch=self.batch)
-        )
-        rewritten = partial(map_last, lambda both, _: function(*both), arithmetic)
-        return jax.vmap(lambda one: rewritten((shared, one), ()))(own)
+    lanes: int  # members in a vector; 1 if they go one at a time
+    workers: int  # threads
+    steps_per_pause: float  # as many as one vector of members gets through in a fraction of a second
 
 
-def choose_plan(work: Workload, members: int, can_stop: bool = False) -> Plan:
-    if can_stop:
-        members = min(members, max(FEWEST_PLANNED, members // STRAGGLERS))
+def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
+    """For members that repeat the last of the graphs, on vectors of `width` floats."""
     workers = machine.cores()
-    layout, tile = costs.cheapest(work, members, workers)
-    steps = 1e9 * SECONDS_PER_CALL / (costs.nanoseconds(work, layout, tile) * work.updates)
-    return Plan(layout, tile, workers, max(1, int(steps)), work.batch)
+    choices = [1, width, 2 * width, 4 * width] if can_share_vectors(graphs) else [1]
+    cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
+    lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))
+    return Plan(lanes, workers, SECONDS_PER_CALL * CYCLES_PER_SECOND / cycles[lanes])
 
 
-def _product(batch: int, specification: str, a: Array, b: Array) -> Array:
-    """An einsum. Any axis of the result that is as long as the batch is made innermost."""
-    left, right, out = specification.replace("->", ",").split(",")
-    sizes = dict(zip(left + right, a.shape + b.shape, strict=True))
-    inner = next((axis for axis in out if sizes[axis] == batch), "")
-    if inner and inner in left:  # the library's result has the left operand's axes first
-        left, right, a, b = right, left, b, a
-    turned = out.replace(inner, "") + inner
-    product = jnp.einsum(f"{left},{right}->{turned}", a, b, precision="highest")
-    return jnp.einsum(f"{turned}->{out}", product)
+@lru_cache(maxsize=256)
+def can_share_vectors(graphs: tuple[Graph, ...]) -> bool:
+    return not any(operation.name in ONE_AT_A_TIME for graph in graphs for operation in graph.walk())
+
+
+@lru_cache(maxsize=1024)
+def _cycles(graph: Graph, lanes: int, width: int) -> float:
+    """For one vector of members: its instructions, and the wait along its longest chain."""
+    work = inner = 0.0
+    ready: dict[Variable, float] = defaultdict(float)
+    for operation in graph.operations:
+        turns = operation.params.get("length", TURNS_OF_WHILE if operation.name == "while" else 1)
+        inner += turns * sum(_cycles(body, lanes, width) for body in operation.bodies)
+        cost = 0 if operation.name in FREE or operation.bodies else elementwise.COSTS.get(operation.name, 1)
+        work += cost * _vectors(_extent(operation), lanes, width)
+        wait = 2.5 * cost + (12 if lanes == 1 and operation.name.startswith(("dot", "reduce")) else 0)
+        ready |= dict.fromkeys(operation.outputs, wait + max((ready[x] for x in operation.inputs), default=0))
+    slowdown = next(factor for most, factor in SLOWDOWNS if _footprint(graph) * 4 * lanes <= most)
+    return inner + math.hypot(work * slowdown / 2.5, max(ready.values(), default=1))
+
+
+def _extent(operation: Operation) -> Shape:
+    """The shape of the loops that it takes."""
+    if operation.name == "dot_general":
+        summed = operation.params["dimension_numbers"][0][0]
+        return (*operation.outputs[0].shape, *(operation.inputs[0].shape[axis] for axis in summed))
+    return (operation.inputs if operation.name.startswith(("reduce", "arg")) else operation.outputs)[0].shape
+
+
+def _vectors(shape: Shape, lanes: int, width: int) -> float:
+    size = math.prod(shape)
+    if lanes > 1:
+        return size * lanes / width
+    return min((size / length * math.ceil(length / width) for length in shape), default=1)
+
+
+def _footprint(graph: Graph) -> int:
+    """The numbers that are likely to be stored: results, and what products read."""
+    factors = {
+        x for operation in graph.operations if operation.name == "dot_general" for x in operation.inputs
+    }
+    return sum(math.prod(x.shape) for x in factors.difference(graph.inputs).union(graph.outputs))

@@ -1,42 +1,38 @@
 """Hand tiles of members to a thread for each core. Between calls, members live in NumPy arrays.
 
-Each round packs the members that are still running into full tiles, so that the others cost no time.
+Each round lists the members that are still running, so that the others give up their lanes.
 """
 
 import math
 from collections.abc import Callable, Hashable
-from functools import lru_cache, partial
-from typing import Any
+from queue import SimpleQueue
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import PyTreeDef
-from jaxtyping import Array, PyTree
+from jaxtyping import PyTree
 
-from jbp.backends.devices import default_device
-from jbp.backends.interface import Advanced, Job, Program, Unsupported, as_slice, padded, repeat, rows_of
-from jbp.backends.kernel import xla
+from jbp.backends.interface import Advanced, Job, Program, padded
+from jbp.backends.kernel import kernels, processor, tables, tracing
+from jbp.backends.kernel.graph import Graph
+from jbp.backends.kernel.kernels import Arguments, Kernel, Layout
 from jbp.backends.kernel.plan import Plan, choose_plan
 from jbp.threads import in_threads
 
-SHORTEST_ROUND = 1 / 32  # of a full-length call; shorter rounds would spend more on packing than they saved
-CALLS_PER_ROUND = 16  # full-length calls for each worker: a few seconds at most
+PAUSES_PER_ROUND = 4  # so a round lasts about a second
+SHORTEST_ROUND = 1 / 100  # of a pause; shorter rounds would spend more on their start than they saved
+TILES_PER_WORKER = 4  # so that all finish at about the same time
+LEAST_SHARED = 1 / 1000  # of a pause; less work is not worth a thread
 
 
 def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTree:
-    plan = choose_plan(job.workload, job.members)
-    shared = jax.tree.leaves(job.shared)
-    example = job.own_leaves(np.zeros(plan.tile, int))
-    compiled = compile_now(_mapped(function, job.structure, plan, job.code), shared, example)
-    whole = jax.tree.map(lambda x: np.empty((job.members, *x.shape[1:]), x.dtype), compiled.out_info)
-
-    def map_tile(tile: np.ndarray) -> None:
-        results = compiled(shared, job.own_leaves(padded(tile, plan.tile)))
-        _write(jax.tree.leaves(whole), tile, jax.tree.leaves(results))
-
-    for_tiles(plan, np.arange(job.members), map_tile)
-    return whole
+    work = _Work(job)
+    traced = tracing.function(function, job.structure, work.forms, work.key)
+    plan, layout = work.planned((traced.graph,))
+    results = [np.empty((job.members, *x.shape), x.dtype) for x in traced.graph.outputs]
+    arguments = tables.arguments(work.shared, layout.sparse) | _numbered("result", results)
+    work.run(kernels.mapping(traced, layout), plan, arguments, np.arange(job.members), 1, lambda _: None)
+    return traced.structure.unflatten(results)
 
 
 def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> "InTiles":
@@ -48,40 +44,38 @@ class InTiles:
 
     def __init__(self, program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> None:
         self.program = program
-        self.job = job
         self.reported = reported
-        self.plan = choose_plan(job.workload, job.members, program.can_stop)
-        self.shared = jax.tree.leaves(job.shared)
-        self.leaves, self.structure = jax.tree.flatten(state)
-        self.lent = set(map(id, self.leaves))  # the arrays that a caller holds too, which must not change
-        function = _stepped(program, job.structure, self.structure, reported, self.plan, job.code)
-        self.compiled = compile_now(function, *self._arguments(self.leaves, np.zeros(1, int), 0))
+        self.work = work = _Work(job)
+        leaves, self.structure = jax.tree.flatten(state)
+        self.leaves = list(map(_as_traced, leaves))
+        self.lent = set(map(id, leaves))  # the arrays that a caller holds too, which must not change
+        forms = work.forms, tracing.forms(self.leaves, 1)
+        steps = tracing.steps(program, (job.structure, self.structure), forms, reported, work.key)
+        self.plan, layout = work.planned((steps.prepare, steps.step))
+        self.kernel = kernels.stepping(steps, layout)
+        self.tables = tables.arguments(work.shared, layout.sparse)
 
     def round_length(self, done: int) -> int:
         plan = self.plan
-        calls = max(1, math.ceil(len(self._running()) / (plan.tile * plan.workers)))
-        length = min(plan.steps_per_call, max(1, plan.steps_per_pause * CALLS_PER_ROUND // calls))
-        if self.program.can_stop and calls > 1:  # repack often at first, when most are stopping
-            return min(length, max(math.ceil(SHORTEST_ROUND * plan.steps_per_pause), done // 4))
-        return length
+        vectors = max(1, math.ceil(len(self._running()) / (plan.lanes * plan.workers)))
+        length = plan.steps_per_pause * min(1, PAUSES_PER_ROUND / vectors)
+        if self.program.can_stop and plan.lanes > 1:  # pack them again often at first, when most are stopping
+            length = min(length, max(SHORTEST_ROUND * plan.steps_per_pause / vectors, done / 4))
+        elif self.program.can_stop:  # reports take room even for steps that are never made
+            length = min(length, max(SHORTEST_ROUND * plan.steps_per_pause / vectors, done))
+        return math.ceil(length)
 
     def advance(self, steps: int, progress: Callable[[int], None]) -> Advanced:
         members = self._running()
         reports = {name: np.empty((steps, len(members)), jnp.result_type(float)) for name in self.reported}
         before = self.leaves
-        duplicate = np.empty_like if len(members) == self.job.members else np.copy
+        duplicate = np.empty_like if len(members) == self.work.job.members else np.copy
         self.leaves = [duplicate(x) if id(x) in self.lent else x for x in before]
         self.lent = set()
-
-        def advance_tile(tile: np.ndarray) -> None:
-            leaves, tile_reports = self.compiled(*self._arguments(before, tile, steps))
-            _write(self.leaves, tile, leaves)
-            first = members.searchsorted(tile[0])
-            for name, rows in reports.items():
-                rows[:, first : first + len(tile)] = np.asarray(tile_reports[name])[:steps, : len(tile)]
-            progress(steps * len(tile))
-
-        for_tiles(self.plan, members, advance_tile)
+        arguments = self.tables | {"steps": steps, "columns": len(members)}
+        arguments |= _numbered("before", before) | _numbered("after", self.leaves)
+        arguments |= _numbered("report", list(reports.values()))
+        self.work.run(self.kernel, self.plan, arguments, members, steps, progress)
         return Advanced(members, reports)
 
     def read(self, select: Callable[[PyTree], PyTree]) -> PyTree:
@@ -92,86 +86,66 @@ class InTiles:
     def _running(self) -> np.ndarray:
         return np.flatnonzero(self.program.is_running(jax.tree.unflatten(self.structure, self.leaves)))
 
-    def _arguments(self, leaves: list[np.ndarray], tile: np.ndarray, steps: int) -> tuple[PyTree, ...]:
-        tile = padded(tile, self.plan.tile)
-        rows = as_slice(tile)
-        return self.shared, self.job.own_leaves(tile), [rows_of(x, rows) for x in leaves], np.int32(steps)
+
+class _Work:
+    """A job's arrays, as a kernel takes them."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.shared = list(map(_as_traced, jax.tree.leaves(job.shared)))
+        parts = [jax.tree.leaves(part.arrays) for part in job.own]
+        self.own = [_as_traced(x) for leaves in parts for x in leaves]
+        self.groups = tuple(n for n, leaves in enumerate(parts) for _ in leaves)
+        self.forms = tracing.forms(self.shared, 0) + tracing.forms(self.own, 1)
+        self.float_bytes = jnp.result_type(float).itemsize
+        self.key = job.code, self.float_bytes
+        self.scratch: SimpleQueue[np.ndarray] = SimpleQueue()
+
+    def planned(self, graphs: tuple[Graph, ...]) -> tuple[Plan, Layout]:
+        host = processor.host()
+        width = host.vector_bytes // self.float_bytes
+        plan = choose_plan(graphs, self.job.members, width)
+        sparse = tuple(plan.lanes == 1 and tables.is_sparse(x) for x in self.shared)
+        return plan, Layout(host, plan.lanes, width, sparse, self.groups)
+
+    def run(
+        self,
+        kernel: Kernel,
+        plan: Plan,
+        arguments: Arguments,
+        members: np.ndarray,
+        steps: int,
+        progress: Callable[[int], None],
+    ) -> None:
+        if not len(members):
+            return
+        vectors = math.ceil(len(members) / plan.lanes)
+        listed = padded(members, vectors * plan.lanes)
+        rows: Arguments = {
+            ("rows", n): part.rows[listed].astype(np.int64) for n, part in enumerate(self.job.own)
+        }
+        arguments = {**arguments, **rows, ("rows", "members"): listed, **_numbered("own", self.own)}
+        addresses = kernel.addresses(arguments)
+        pauses = vectors * steps / plan.steps_per_pause
+        tiles = min(plan.workers * TILES_PER_WORKER, math.ceil(pauses / LEAST_SHARED))
+        tile = math.ceil(vectors / tiles) * plan.lanes
+        for _ in range(min(tiles, vectors, plan.workers) - self.scratch.qsize()):
+            self.scratch.put(kernel.new_scratch())
+
+        def run_tile(first: int) -> None:
+            count = min(tile, len(members) - first)
+            scratch = self.scratch.get()
+            kernel(scratch, addresses, first, count)
+            self.scratch.put(scratch)
+            progress(steps * count)
+
+        list(in_threads(run_tile, range(0, len(members), tile), plan.workers))
 
 
-def for_tiles(plan: Plan, members: np.ndarray, work: Callable[[np.ndarray], None]) -> None:
-    # These settings belong to the calling thread.
-    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-    device = default_device()
-
-    def run(first: int) -> None:
-        with jax.enable_x64(x64), jax.default_device(device):
-            work(members[first : first + plan.tile])
-
-    list(in_threads(run, range(0, len(members), plan.tile), plan.workers))
+def _as_traced(x: np.ndarray) -> np.ndarray:
+    """Contiguous, and in the type that JAX would give it."""
+    return np.asarray(x, jax.dtypes.canonicalize_dtype(x.dtype), order="C")
 
 
-def compile_now(function: Any, *arguments: PyTree) -> jax.stages.Compiled:
-    """Before the workers start, since each of them would compile for itself."""
-    leaves, structure = jax.tree.flatten(arguments)
-    shapes = tuple((x.shape, x.dtype) for x in leaves)
-    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-    return _compiled(function, structure, shapes, (x64, default_device()))
-
-
-@lru_cache(maxsize=128)
-def _compiled(
-    function: Any, structure: PyTreeDef, shapes: tuple[Any, ...], settings: Hashable
-) -> jax.stages.Compiled:
-    traced = function.trace(*structure.unflatten([jax.ShapeDtypeStruct(*shape) for shape in shapes]))
-    if traced.jaxpr.effects:  # such as jax.debug.print, which would show the padding too
-        raise Unsupported
-    return traced.lower().compile()
-
-
-@lru_cache(maxsize=64)
-def _stepped(
-    program: Program,
-    structure: PyTreeDef,
-    state_structure: PyTreeDef,
-    reported: tuple[str, ...],
-    plan: Plan,
-    code: str,
-) -> Callable[..., PyTree]:
-    def loop(
-        shared_leaves: list[Array], own_leaves: list[Array], leaves: list[Array], steps: Array
-    ) -> PyTree:
-        shared, own = jax.tree.unflatten(structure, [*shared_leaves, *own_leaves])
-        state = jax.tree.unflatten(state_structure, leaves)
-        blank = {name: jnp.zeros((plan.steps_per_call, plan.tile)) for name in reported}
-        state, reports = repeat(program, plan.each, shared, own, state, steps, blank)
-        return jax.tree.leaves(state), reports
-
-    def advance(shared: list[Array], own: list[Array], leaves: list[Array], steps: Array) -> PyTree:
-        call = partial(xla.as_one_kernel, loop) if plan.one_kernel else loop
-        leaves, reports = call(shared, plan.enter(own), plan.enter(leaves), steps)
-        return plan.leave(leaves), reports
-
-    return _jit(advance, plan)
-
-
-@lru_cache(maxsize=64)
-def _mapped(
-    function: Callable[[PyTree, PyTree], PyTree], structure: PyTreeDef, plan: Plan, code: str
-) -> Callable[..., PyTree]:
-    def mapped(shared_leaves: list[Array], own_leaves: list[Array]) -> PyTree:
-        shared, own = jax.tree.unflatten(structure, [*shared_leaves, *plan.enter(own_leaves)])
-        return plan.leave(
-            plan.each(partial(function), shared, own)
-        )  # a new function, which JAX traces afresh
-
-    return _jit(mapped, plan)
-
-
-def _jit(function: Callable[..., PyTree], plan: Plan) -> Callable[..., PyTree]:
-    return jax.jit(function, compiler_options=xla.known_options() if plan.one_kernel else None)
-
-
-def _write(whole: list[np.ndarray], members: np.ndarray, tile: list[Array]) -> None:
-    rows = as_slice(members)
-    for all_rows, part in zip(whole, tile, strict=True):
-        all_rows[rows] = np.asarray(part)[: len(members)]
+def _numbered(name: str, arrays: list[np.ndarray]) -> dict[Hashable, np.ndarray | int]:
+    return {(name, n): x for n, x in enumerate(arrays)}

@@ -1,0 +1,144 @@
+"""A jaxpr as the compiler wants it: calls written out in place, and nothing that no result needs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax.extend.core import Literal
+
+from jbp.backends.interface import Unsupported
+
+CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2")
+IDENTITIES = ("copy", "stop_gradient", "optimization_barrier", "name")
+DTYPES = {np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()}  # noqa: SIM905
+
+Shape = tuple[int, ...]
+
+
+@dataclass(eq=False)
+class Variable:
+    shape: Shape
+    dtype: np.dtype
+    constant: np.ndarray | None = None
+
+
+class Operation(NamedTuple):
+    name: str  # of JAX's primitive
+    params: dict[str, Any]
+    inputs: list[Variable]
+    outputs: list[Variable]
+    bodies: tuple["Graph", ...] = ()  # of a loop or a branch
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    inputs: list[Variable]
+    operations: list[Operation]
+    outputs: list[Variable]
+
+    def used(self) -> set[Variable]:
+        return {x for operation in self.operations for x in operation.inputs}.union(self.outputs)
+
+    def walk(self) -> Iterator[Operation]:
+        """Every operation, in loops and branches too."""
+        for operation in self.operations:
+            yield operation
+            for body in operation.bodies:
+                yield from body.walk()
+
+    def constants(self) -> list[Variable]:
+        """Those that have more than one element, in loops and branches too."""
+        graphs = [self, *(body for operation in self.walk() for body in operation.bodies)]
+        read = [x for operation in self.walk() for x in operation.inputs] + [
+            x for g in graphs for x in g.outputs
+        ]
+        return [x for x in read if x.constant is not None and x.constant.size > 1]
+
+    def only(self, wanted: Sequence[bool]) -> "Graph":
+        """With just the `wanted` outputs, and the operations that lead to them."""
+        outputs = _chosen(self.outputs, wanted)
+        live = set(outputs)
+        needed = []
+        for operation in reversed(self.operations):
+            if not live.isdisjoint(operation.outputs):
+                needed.append(_trimmed_scan(operation, live) if operation.name == "scan" else operation)
+                live.update(needed[-1].inputs)
+        return Graph(self.inputs, needed[::-1], outputs)
+
+
+def graph_of(closed: Any) -> Graph:
+    if closed.effects:  # such as jax.debug.print
+        raise Unsupported("side effects")
+    inputs = [_variable(aval) for aval in closed.in_avals]
+    operations: list[Operation] = []
+    outputs = _inline(closed, inputs, operations)
+    return Graph(inputs, operations, outputs).only([True] * len(outputs))
+
+
+def carried_count(scan: Operation) -> int:
+    """How many of a scan's outputs are carried, and not stacked. JAX's versions record that differently."""
+    return sum(a.shape == b.shape for a, b in zip(scan.bodies[0].outputs, scan.outputs, strict=True))
+
+
+def _inline(closed: Any, inputs: list[Variable], operations: list[Operation]) -> list[Variable]:
+    jaxpr = getattr(closed, "jaxpr", closed)
+    constants = [
+        _variable(v.aval, x) for v, x in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True)
+    ]
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
+
+    def read(atom: Any) -> Variable:
+        return _variable(atom.aval, atom.val) if isinstance(atom, Literal) else known[atom]
+
+    for equation in jaxpr.eqns:
+        name = equation.primitive.name
+        params = equation.params
+        given = list(map(read, equation.invars))
+        if name in CALLS:
+            results = _inline(params.get("jaxpr") or params["call_jaxpr"], given, operations)
+        elif name in IDENTITIES:
+            results = given
+        else:
+            results = [_variable(v.aval) for v in equation.outvars]
+            operations.append(
+                Operation(name, params, given, results, tuple(map(graph_of, _bodies(name, params))))
+            )
+        known.update(zip(equation.outvars, results, strict=True))
+    return list(map(read, jaxpr.outvars))
+
+
+def _bodies(name: str, params: dict[str, Any]) -> Sequence[Any]:
+    match name:
+        case "scan":
+            return [params["jaxpr"]]
+        case "while":
+            return [params["cond_jaxpr"], params["body_jaxpr"]]
+        case "cond":
+            return params["branches"]
+    return []
+
+
+def _variable(aval: Any, value: Any = None) -> Variable:
+    if getattr(aval, "dtype", None) not in DTYPES or 0 in aval.shape:
+        raise Unsupported(f"an array of {aval}")
+    return Variable(aval.shape, aval.dtype, None if value is None else np.asarray(value, aval.dtype))
+
+
+def _trimmed_scan(scan: Operation, live: set[Variable]) -> Operation:
+    """Without the stacked outputs that nothing reads, and the inputs that only they needed."""
+    carried = carried_count(scan)
+    wanted = [n < carried or x in live for n, x in enumerate(scan.outputs)]
+    body = scan.bodies[0].only(wanted)
+    unstacked = sum(a.shape == b.shape for a, b in zip(body.inputs, scan.inputs, strict=True))
+    used = body.used().union(body.inputs[unstacked - carried : unstacked])
+    kept = [x in used for x in body.inputs]
+    return scan._replace(
+        inputs=_chosen(scan.inputs, kept),
+        outputs=_chosen(scan.outputs, wanted),
+        bodies=(replace(body, inputs=_chosen(body.inputs, kept)),),
+    )
+
+
+def _chosen(variables: list[Variable], wanted: Sequence[bool]) -> list[Variable]:
+    return [x for x, is_wanted in zip(variables, wanted, strict=True) if is_wanted]

@@ -1,0 +1,193 @@
+"""Whole kernels: the loop over members, and round it the reading of arguments."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from jbp.backends.kernel import control, loops, processor, staging, tracing
+from jbp.backends.kernel.arrays import Array, Place, Sparse, dense_strides, first_lanes
+from jbp.backends.kernel.code import Carried, Code
+from jbp.backends.kernel.graph import Graph, Shape, Variable
+from jbp.backends.kernel.lowering import Lowering
+from jbp.backends.kernel.memory import LINE, SPARE, Memory
+from jbp.backends.kernel.processor import Processor
+from jbp.backends.kernel.tables import capacity, with_spare
+from jbp.backends.kernel.values import BOOL, INT32, INT64, Value
+
+Arguments = Mapping[Hashable, np.ndarray | int]
+
+
+class Layout(NamedTuple):
+    """All that a kernel depends on besides its graphs."""
+
+    processor: Processor
+    lanes: int  # members in a vector; 1 if they go one at a time
+    width: int  # floats in the processor's vectors
+    sparse: tuple[bool, ...]  # for each shared array
+    groups: tuple[int, ...]  # for each own array, which list of rows goes with it
+
+
+class Kernel:
+    """It works on `count` members, from the `first`. Arguments go by the names that `Writer` gave them."""
+
+    def __init__(self, writer: "Writer") -> None:
+        code = writer.code
+        text = "\n".join(
+            [*code.definitions.values(), code.text("work", "ptr noalias %scratch, ptr %arguments")]
+        )
+        self.names = list(writer.slots)
+        self.constants = writer.constants
+        self.scratch = writer.memory.scratch + SPARE
+        self.function = processor.loaded(text, writer.layout.processor)
+
+    def new_scratch(self) -> np.ndarray:
+        room = np.empty(self.scratch + LINE, np.uint8)
+        return room[-room.ctypes.data % LINE :]
+
+    def addresses(self, arguments: Arguments) -> np.ndarray:
+        """Every array must be contiguous, and must outlive the calls."""
+        given = [
+            self.constants[name] if name in self.constants else arguments.get(name, 0) for name in self.names
+        ]
+        return np.array([x.ctypes.data if isinstance(x, np.ndarray) else x for x in given], np.int64)
+
+    def __call__(self, scratch: np.ndarray, addresses: np.ndarray, first: int, count: int) -> None:
+        block = np.concatenate([[first, count], addresses[2:]])
+        self.function(scratch.ctypes.data, block.ctypes.data)
+
+
+class Writer:
+    """The parts that all kernels have."""
+
+    def __init__(self, layout: Layout, graphs: Sequence[Graph]) -> None:
+        self.layout = layout
+        self.code = Code({})
+        self.memory = Memory(self.code, layout.processor, layout.lanes, layout.width)
+        self.slots: dict[Hashable, str] = {}
+        self.first = self.integer("first")
+        self.count = self.integer("count")
+        self.constants: dict[Hashable, np.ndarray] = {}
+        tables = {}
+        for n, x in enumerate(dict.fromkeys(x for graph in graphs for x in graph.constants())):
+            self.constants["constant", n] = with_spare(np.asarray(x.constant))
+            tables[x] = self._table(("constant", n), x.shape, x.dtype)
+        self.run = Lowering(self.memory, tables).run
+        self.shared = [self._shared(n, x) for n, x in enumerate(graphs[0].inputs[: len(layout.sparse)])]
+
+    def pointer(self, *name: Hashable) -> str:
+        return self._slot(name, "ptr")
+
+    def integer(self, name: Hashable) -> Value:
+        return Value(self.code, self._slot(name, "i64"), INT64)
+
+    def rows(self, name: Hashable, place: Value) -> str:
+        """The row numbers of the members from this place on."""
+        return self.code.address(self.pointer("rows", name), place, INT64)
+
+    def own(self, graph: Graph, place: Value) -> list[Array | None]:
+        """The members' own arrays, which follow the shared ones among the graph's inputs."""
+        used = graph.used()
+        inputs = enumerate(zip(graph.inputs[len(self.shared) :], self.layout.groups, strict=False))
+        return [
+            staging.brought_in(self.memory, x, self.pointer("own", n), self.rows(group, place))
+            if x in used
+            else None
+            for n, (x, group) in inputs
+        ]
+
+    def for_members(self, body: Callable[[Value], None]) -> Kernel:
+        lanes = self.layout.lanes
+        turns = (self.count + (lanes - 1)).binary("udiv", lanes)
+        self.code.repeat(turns, lambda n, _: body(self.first + n * lanes))
+        return Kernel(self)
+
+    def _slot(self, name: Hashable, kind: str) -> str:
+        if name not in self.slots:
+            place = self.code.name()
+            self.code.entry.append(f"{place} = getelementptr i64, ptr %arguments, i64 {len(self.slots)}")
+            self.slots[name] = self.code.name()
+            self.code.entry.append(f"{self.slots[name]} = load {kind}, ptr {place}")
+        return self.slots[name]
+
+    def _table(self, name: tuple[Hashable, ...], shape: Shape, dtype: np.dtype) -> Array:
+        pointer = self.pointer(*name)
+        return self.memory.filled(
+            Array(shape, dtype, False, places=[Place(pointer, dense_strides(shape), pointer)])
+        )
+
+    def _shared(self, n: int, like: Variable) -> Array:
+        table = self._table(("shared", n), like.shape, like.dtype)
+        if self.layout.sparse[n]:
+            shape = like.shape[0], capacity(like.shape[1])
+            columns = self._table(("columns", n), shape, INT32)
+            table.sparse = Sparse(
+                columns, self._table(("values", n), shape, like.dtype), self.integer(("most", n))
+            )
+        return table
+
+
+@lru_cache(maxsize=128)
+def mapping(function: tracing.Function, layout: Layout) -> Kernel:
+    """Writes each member's results."""
+    writer = Writer(layout, [function.graph])
+
+    def apply(place: Value) -> None:
+        results = writer.run(function.graph, [*writer.shared, *writer.own(function.graph, place)])
+        for n, x in enumerate(results):
+            staging.send_out(writer.memory, x, writer.pointer("result", n), writer.rows("members", place))
+
+    return writer.for_members(apply)
+
+
+@lru_cache(maxsize=128)
+def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
+    """Takes members from their state `before` to that `after` so many `steps`."""
+    writer = Writer(layout, [steps.prepare, steps.step])
+    memory = writer.memory
+    code = writer.code
+    carried = steps.state_count + 1  # with whether it is running
+
+    def advance(place: Value) -> None:
+        members = writer.rows("members", place)
+        before = [
+            staging.brought_in(memory, x, writer.pointer("before", n), members)
+            for n, x in enumerate(steps.prepare.inputs[-steps.state_count :])
+        ]
+        prepared = writer.run(steps.prepare, [*writer.shared, *writer.own(steps.prepare, place), *before])
+        own = [loops.settled(memory, x) for x in prepared[:-carried]]
+        state = control.begin(memory, prepared[-carried:])
+
+        def step(n: Value, _: Carried) -> None:
+            *now, running = map(memory.filled, state)
+            with code.when(_any(memory.at(running, ()))):
+                results = writer.run(steps.step, [*writer.shared, *own, *now])
+                for k, entry in enumerate(results[carried:]):
+                    _report(writer, k, n, place, memory.at(entry, ()))
+                control.update(memory, state, results[:carried])
+
+        code.repeat(writer.integer("steps"), step)
+        for n, x in enumerate(state[:-1]):
+            staging.send_out(memory, memory.filled(x), writer.pointer("after", n), members)
+
+    return writer.for_members(advance)
+
+
+def _any(flags: Value) -> Value:
+    if flags.width == 1:
+        return flags
+    return flags.code.call(f"llvm.vector.reduce.or.v{flags.width}i1", [flags], BOOL)
+
+
+def _report(writer: Writer, k: int, step: Value, place: Value, value: Value) -> None:
+    """Into an array of (step, member), which has no columns for the padding of the last vector."""
+    code = writer.code
+    lanes = writer.layout.lanes
+    columns = writer.integer("columns")
+    real = first_lanes(code, (columns - place).at_most(lanes), lanes) if lanes > 1 else None
+    code.store(
+        code.address(writer.pointer("report", k), step * columns + place, value.dtype),
+        value.spread(lanes),
+        real,
+    )

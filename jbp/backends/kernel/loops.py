@@ -1,0 +1,236 @@
+"""Loops over arrays' elements: putting arrays in memory, with the axis innermost that suits their use."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, Place, long_axes, sources
+from jbp.backends.kernel.code import Carried, Code
+from jbp.backends.kernel.graph import Shape
+from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.turning import turn
+from jbp.backends.kernel.values import INT64, Value, integers
+
+WRITTEN_OUT = 8  # elements or vectors, up to which a loop is not worth having
+COSTLY = 20  # instructions; half as many such elements are written out, to save compiling
+TURNING = 0.25  # cycles for each element that is copied to another layout
+FEWEST_TURNED = 24  # elements; fewer are copied one at a time
+
+
+class Steps(NamedTuple):
+    """How a loop moves along an axis."""
+
+    length: int
+    block: int = 1  # elements or vectors in one pass
+    width: int = 0  # of a vector, if vectors run along this axis
+
+    @property
+    def passes(self) -> int:
+        return math.ceil(self.length / (self.block * max(1, self.width)))
+
+
+def along(
+    code: Code,
+    steps: Steps,
+    body: Callable[[list[Index], Carried], Carried | None],
+    carried: Sequence[Value] = (),
+    written_out: bool = False,
+) -> Carried:
+    """Call `body` with the indices of each block in turn. The last block may be smaller."""
+    unit = max(1, steps.width)
+    stride = steps.block * unit
+    whole = steps.length // stride
+    carried = list(carried)
+
+    def block(start: int, moving: Value | None, length: int) -> list[Index]:
+        return [Index(start + n, moving, min(steps.width, length - n)) for n in range(0, length, unit)]
+
+    done = 0
+    if whole > 1 and not written_out:
+        carried = code.repeat(whole, lambda n, now: body(block(0, n * stride, stride), now), carried)
+        done = whole * stride
+    for start in range(done, steps.length, stride):
+        carried = body(block(start, None, min(stride, steps.length - start)), carried) or []
+    return carried
+
+
+def nest(
+    code: Code,
+    steps: Mapping[int, Steps],
+    body: Callable[[list[Indices], Carried], Carried | None],
+    carried: Sequence[Value] = (),
+    written_out: int = 1,
+) -> Carried:
+    """Loops along all the axes, the first of `steps` outermost. Inner loops of few passes are written out."""
+    order = list(steps)
+
+    def descend(chosen: dict[int, list[Index]], carried: Carried) -> Carried | None:
+        if not (rest := order[len(chosen) :]):
+            return body(list(itertools.product(*(chosen[axis] for axis in range(len(order))))), carried)
+        is_short = math.prod(steps[axis].passes for axis in rest) <= written_out
+        return along(
+            code,
+            steps[rest[0]],
+            lambda block, now: descend(chosen | {rest[0]: block}, now),
+            carried,
+            is_short,
+        )
+
+    return descend({}, list(carried)) or []
+
+
+def steps_over(memory: Memory, shape: Shape, axis: int | None, is_padded: bool) -> dict[int, Steps]:
+    """With vectors along `axis`. Padding is worked on like the rest, which saves code for a ragged end."""
+    steps = {a: Steps(length) for a, length in enumerate(shape) if a != axis}
+    if axis is not None:
+        length = memory.vectors([shape[axis]], 0) * memory.width if is_padded else shape[axis]
+        steps[axis] = Steps(length, width=memory.width)
+    return steps
+
+
+def inner_axis(memory: Memory, x: Array) -> int | None:
+    return next((axis for axis in memory.choices(x.shape) if x.places[0].strides[axis] == 1), None)
+
+
+def assign(memory: Memory, pairs: Sequence[tuple[Array, Array]]) -> None:
+    """Write arrays of one shape to their targets in one pass. An element is read before any is written."""
+    first = pairs[0][0]
+    axis = inner_axis(memory, first)
+    make_readable(memory, [x for _, x in pairs], axis)
+
+    def body(block: list[Indices], _: Carried) -> None:
+        write_all(memory, pairs, block[0])
+
+    steps = steps_over(memory, first.shape, axis, all(target.places[0].is_padded for target, _ in pairs))
+    is_costly = max(x.cost for _, x in pairs) >= COSTLY
+    nest(memory.code, steps, body, written_out=WRITTEN_OUT // 2 if is_costly else WRITTEN_OUT)
+
+
+def write_all(memory: Memory, pairs: Sequence[tuple[Array, Array]], index: Indices) -> None:
+    values = [memory.at(x, index) for _, x in pairs]
+    for (target, _), value in zip(pairs, values, strict=True):
+        memory.write(target, index, value)
+
+
+def copy(memory: Memory, x: Array, axis: int | None) -> Array:
+    target = memory.empty(x.shape, x.dtype, x.varies, axis)
+    assign(memory, [(target, x)])
+    return memory.filled(target)
+
+
+def settled(memory: Memory, x: Array) -> Array:
+    """`x`, which from now on costs nothing to read again."""
+    for part in x.sparse[:2] if x.sparse else ():
+        settled(memory, part)
+    if x.pending:
+        x.become(x.pending(None))
+    elif x.cost:
+        best_axis(memory, x)
+        if len(x.parts) == 1 and x.cost == x.parts[0][0].cost:  # only a view of what takes the work
+            settled(memory, x.parts[0][0])
+            x.cost = 0
+            x.rescaled = None
+        else:
+            x.become(copy(memory, x, best_axis(memory, x)))
+    else:
+        for source, _ in sources(x):
+            if source.pending:
+                source.become(source.pending(None))
+    return x
+
+
+def placed(memory: Memory, x: Array) -> Array:
+    """An array like `x` that has `places`."""
+    if settled(memory, x).places:
+        return x
+    if x.uniform is not None:
+        single = memory.empty((), x.dtype, x.varies, None, staged=True)
+        memory.write(single, (), x.uniform)
+        return memory.window(single, (), x.shape, ())
+    if x.parts:
+        [(part, axes)] = x.parts
+        return memory.window(placed(memory, part), (FIRST,) * len(axes), x.shape, axes)
+    return copy(memory, x, memory.fullest_axis(x.shape))
+
+
+def best_axis(memory: Memory, x: Array) -> int | None:
+    """The axis along which vectors of `x` are cheapest to work out. Whatever was pending is now stored."""
+
+    def cycles(axis: int) -> float:
+        return memory.vectors(x.shape, axis) * (1 + x.cost / 3) + turning_cycles(memory, x, axis)
+
+    choices = memory.choices(x.shape)
+    has_layout = any(source.places and source.size == x.size for source, _ in sources(x))
+    _store_pending(x, min(choices, key=cycles, default=None) if has_layout else None)
+    return min(choices, key=cycles, default=None)
+
+
+def turning_cycles(memory: Memory, x: Array, axis: int) -> float:
+    """What it costs to make `x` readable along the axis. A copy made outside this loop is nearly free."""
+    total = 0.0
+    for source, axes in sources(x):
+        if source.since and axis in axes and not source.is_along(axes.index(axis)):
+            padded = math.prod(max(length, memory.width) for length in source.shape if length > 1)
+            total += TURNING * padded * (1 if source.since.depth >= memory.code.depth else 0.02)
+    return total
+
+
+def make_readable(memory: Memory, xs: Sequence[Array], axis: int | None, but: Array | None = None) -> None:
+    """Store what is pending, and copy what lies along another axis."""
+    for x in xs:
+        _store_pending(x, axis, but)
+        for source, axes in sources(x):
+            if axis is not None and axis in axes and source is not but:
+                turned(memory, source, axes.index(axis))
+
+
+def turned(memory: Memory, x: Array, axis: int) -> Array:
+    """A stored array, with a copy that has `axis` innermost. It is made as early as can be: outside loops."""
+    if x.is_along(axis):
+        return x
+    assert x.since
+    strides = x.places[0].strides
+    shape = tuple(length if stride else 1 for length, stride in zip(x.shape, strides, strict=True))
+    target = memory.empty(shape, x.dtype, False, axis)
+    across = next((a for a in long_axes(shape) if strides[a] == 1), None)
+    with memory.code.back_at(x.since):
+        if across is None or shape[across] * shape[axis] < FEWEST_TURNED:
+            steps = steps_over(memory, shape, None, False)
+            nest(
+                memory.code, steps, lambda block, _: memory.write(target, block[0], memory.read(x, block[0]))
+            )
+        else:
+            _turn_blocks(memory, x, target, across, axis)
+    place = target.places[0]
+    spread = tuple(new if old else 0 for new, old in zip(place.strides, strides, strict=True))
+    x.places = [*x.places, Place(place.pointer, spread, place.memory)]
+    return x
+
+
+def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int) -> None:
+    code = memory.code
+    width = memory.width
+    source, goal = x.places[0], target.places[0]
+
+    def body(block: list[Indices], _: Carried) -> None:
+        index = block[0]
+        last_row = x.shape[axis] - 1 - index[axis].value(code)
+        rows = integers(code, range(width), INT64).at_most(last_row) * source.strides[axis]
+        columns = (x.shape[across] - index[across].value(code)).at_most(width)
+        ends = source.address(code, index, x.dtype), goal.address(code, index, x.dtype)
+        turn(code, x.dtype, ends[0], rows, ends[1], goal.strides[across], columns)
+
+    steps = steps_over(memory, target.shape, axis, True)
+    steps[across] = Steps(math.ceil(x.shape[across] / width) * width, width=width)
+    nest(code, steps, body)
+
+
+def _store_pending(x: Array, axis: int | None, but: Array | None = None) -> None:
+    for source, axes in list(sources(x)):
+        if source.pending and source is not but:
+            source.become(source.pending(_own_axis(axes, axis)))
+
+
+def _own_axis(axes: Axes, axis: int | None) -> int | None:
+    return axes.index(axis) if axis is not None and axis in axes else None

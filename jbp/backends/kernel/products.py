@@ -1,0 +1,125 @@
+"""`dot_general`: outer products, products with sums, and products with a sparse table."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jbp.backends.kernel import loops, sums
+from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, Sparse, picked, uniform
+from jbp.backends.kernel.code import Carried
+from jbp.backends.kernel.graph import Shape
+from jbp.backends.kernel.loops import Steps
+from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.values import INT64, Value, constant
+
+Factor = tuple[Array, tuple[int, ...]]  # with, for each of its axes, the axis of the terms that runs along it
+
+
+def dot(memory: Memory, a: Array, b: Array, dimensions: Any, shape: Shape, dtype: np.dtype) -> Array:
+    """It stays pending until it is read, by when the best layout for it is known."""
+    summed, batch = dimensions
+    rank = len(shape)
+    free = iter(range(len(batch[0]), rank))
+    factors = []
+    for x, own_summed, own_batch in zip((a, b), summed, batch, strict=True):
+        shared = {axis: n for n, axis in enumerate(own_batch)} | {
+            axis: n for n, axis in enumerate(own_summed, rank)
+        }
+        if x.dtype != dtype:
+            x = memory.mapped(lambda value: value.converted(dtype), x.shape, dtype, [x], 1)
+        factors.append((x, tuple(shared[axis] if axis in shared else next(free) for axis in x.axes)))
+    whole = (*shape, *(a.shape[axis] for axis in summed[0]))
+    if math.prod(whole[rank:]) == 1:
+        sides = [
+            _spread(memory, x, shape, tuple(n if n < rank else None for n in axes)) for x, axes in factors
+        ]
+        return _outer(memory, sides[0], sides[1], constant(memory.code, 1, dtype))
+
+    result = Array(shape, dtype, a.varies or b.varies)
+    for (x, axes), (other, others) in (factors, factors[::-1]):
+        is_plain = len(summed[0]) == 1 and not batch[0] and len(other.shape) == 2 and len(x.shape) <= 2
+        if x.sparse and is_plain and min(other.shape) > 1:
+            loops.settled(memory, other)
+            way = _gathered_sum if axes[-1] == rank else _scattered_sum
+            result.pending = partial(way, memory, x.sparse, axes, (other, others), shape)
+            return result
+    sides = [_spread(memory, x, whole, axes) for x, axes in factors]
+    result.sum = sums.Sum(memory.mapped(operator.mul, whole, dtype, sides, 1), rank)
+    result.pending = partial(sums.stored, memory, result.sum)
+    return result.pending(None) if result.size == 1 else result
+
+
+def _spread(memory: Memory, x: Array, shape: Shape, axes: Axes) -> Array:
+    return memory.rearranged(loops.settled(memory, x), shape, axes)
+
+
+def _outer(memory: Memory, a: Array, b: Array, scale: Value) -> Array:
+    """Any scale goes on the factor that the innermost loop holds still, and so costs almost nothing."""
+
+    def rule(index: Indices) -> Value:
+        still, moving = sorted((memory.at(a, index), memory.at(b, index)), key=lambda value: value.width)
+        return still * scale * moving
+
+    varies = a.varies or b.varies or scale.width > 1
+    if math.prod(a.shape) == 1:
+        return uniform(a.shape, rule((FIRST,) * len(a.shape)), varies)
+    result = Array(a.shape, a.dtype, varies, rule, [(a, a.axes), (b, b.axes)], cost=1)
+    result.rescaled = lambda factor: _outer(memory, a, b, scale * factor)
+    return result
+
+
+def _gathered_sum(
+    memory: Memory, sparse: Sparse, axes: Shape, dense: Factor, shape: Shape, _: int | None
+) -> Array:
+    """Along the table's rows, so that only the other factor's entries at their columns count."""
+    other, others = dense
+    rank = len(shape)
+    inner = min(others)
+    loops.make_readable(memory, [other], others.index(inner))
+    loops.make_readable(memory, sparse[:2], None)
+
+    def term(index: Indices) -> Value:
+        entry = picked(index, axes)
+        column = Index(0, memory.at(sparse.columns, entry).converted(INT64))
+        return memory.at(sparse.values, entry) * memory.at(other, picked((*index[:rank], column), others))
+
+    terms = Array((*shape, sparse.columns.shape[-1]), other.dtype, False, term, cost=1)
+    result = memory.empty(shape, other.dtype, False, inner)
+    total = sums.Sum(terms, rank, length=sparse.most)
+    sums.accumulate(memory, total, sums.Schedule(inner, inner), partial(memory.write, result))
+    return memory.filled(result)
+
+
+def _scattered_sum(
+    memory: Memory, sparse: Sparse, axes: Shape, dense: Factor, shape: Shape, _: int | None
+) -> Array:
+    """Down the table's rows, each of which adds to the result only at its own columns."""
+    code = memory.code
+    other, others = dense
+    inner = min(others)
+    loops.make_readable(memory, [other], others.index(inner))
+    loops.make_readable(memory, sparse[:2], None)
+    result = memory.empty(shape, other.dtype, False, inner)
+    loops.assign(memory, [(result, uniform(shape, constant(code, 0, other.dtype)))])
+
+    def add_row(row: Value, _: Carried) -> None:
+        def add_entry(n: Value, _: Carried) -> None:
+            entry = Index(0, row), Index(0, n)
+            column = Index(0, memory.at(sparse.columns, entry).converted(INT64))
+            value = memory.at(sparse.values, entry)
+
+            def add(block: list[Index], _: Carried) -> None:
+                index = (block[0], column) if inner == 0 else (column, block[0])
+                term = value * memory.at(other, picked((*index, entry[0]), others))
+                memory.write(result, index, memory.read(result, index) + term)
+
+            steps = Steps(memory.vectors([shape[inner]], 0) * memory.width, width=memory.width)
+            loops.along(code, steps, add, written_out=steps.passes <= loops.WRITTEN_OUT)
+
+        code.repeat(sparse.most, add_entry)
+
+    code.repeat(sparse.columns.shape[0], add_row)
+    return memory.filled(result)

@@ -1,0 +1,54 @@
+"""Shared arrays as a kernel reads them: with room to spare, and for a sparse table its entries too."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from jbp.backends.kernel.memory import LINE, SPARE
+
+SPARSE_SHARE = 4  # a table is sparse if no row has over one in this many entries that are not 0
+NARROWEST_SPARSE = 32
+
+
+def with_spare(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line, and past whose end a vector may be read."""
+    room = np.zeros(LINE + array.nbytes + SPARE, np.uint8)
+    start = -room.ctypes.data % LINE
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def capacity(width: int) -> int:
+    return width // SPARSE_SHARE
+
+
+def is_sparse(array: np.ndarray) -> bool:
+    if array.ndim != 2 or array.dtype.kind != "f" or array.shape[1] < NARROWEST_SPARSE:
+        return False
+    return all(
+        np.count_nonzero(rows, axis=1).max() <= capacity(array.shape[1]) for rows in (array[:8], array)
+    )
+
+
+def arguments(shared: list[np.ndarray], sparse: tuple[bool, ...]) -> dict[Hashable, np.ndarray | int]:
+    found: dict[Hashable, np.ndarray | int] = {}
+    for n, table in enumerate(shared):
+        found["shared", n] = with_spare(table)
+        if sparse[n]:
+            columns, values, found["most", n] = _entries(table)
+            found["columns", n] = with_spare(columns)
+            found["values", n] = with_spare(values)
+    return found
+
+
+def _entries(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each row's columns and values, padded with zeros, and the most that any row has."""
+    rows, columns = np.nonzero(table)
+    places = np.arange(len(rows)) - rows.searchsorted(rows)
+    shape = len(table), capacity(table.shape[1])
+    listed = np.zeros(shape, np.int32)
+    values = np.zeros(shape, table.dtype)
+    listed[rows, places] = columns
+    values[rows, places] = table[rows, columns]
+    return listed, values, int(places.max(initial=0)) + 1

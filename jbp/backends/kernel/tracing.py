@@ -1,0 +1,81 @@
+"""A back end's job as graphs: its functions of one member, traced on their arguments' leaves."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.tree_util import PyTreeDef
+from jaxtyping import Array, PyTree
+
+from jbp.backends.interface import Program
+from jbp.backends.kernel.graph import Graph, graph_of
+
+Forms = tuple[jax.ShapeDtypeStruct, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """`graph` takes the leaves of (shared, own), and gives those of a result with this `structure`."""
+
+    graph: Graph
+    structure: PyTreeDef
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Both graphs take the shared leaves, then the own, then the state's, and then whether it is running."""
+
+    prepare: Graph  # gives the own leaves that `step` uses, and the state's
+    step: Graph  # gives the state's leaves, whether it is running, and the report
+    state_count: int
+
+
+def forms(leaves: Sequence[np.ndarray], first_axis: int) -> Forms:
+    return tuple(jax.ShapeDtypeStruct(x.shape[first_axis:], x.dtype) for x in leaves)
+
+
+@lru_cache(maxsize=128)
+def function(
+    mapped: Callable[[PyTree, PyTree], PyTree], structure: PyTreeDef, leaves: Forms, key: Hashable
+) -> Function:
+    """`key` holds whatever else the trace depends on."""
+    closed, result = _traced(lambda *given: mapped(*structure.unflatten(given)), *leaves)
+    return Function(graph_of(closed), jax.tree.structure(result))
+
+
+@lru_cache(maxsize=128)
+def steps(
+    program: Program,
+    structures: tuple[PyTreeDef, PyTreeDef],
+    leaves: tuple[Forms, Forms],
+    reported: tuple[str, ...],
+    key: Hashable,
+) -> Steps:
+    """`structures` and `leaves` are those of (shared, own), and of the state."""
+    shared, own = structures[0].unflatten(leaves[0])
+    shared_count = len(jax.tree.leaves(shared))
+
+    def prepare(shared: PyTree, own: PyTree, state: PyTree) -> tuple[PyTree, PyTree, Array]:
+        own, state = program.prepare(shared, own, state)
+        return own, state, program.is_running(state)
+
+    def step(shared: PyTree, own: PyTree, state: PyTree) -> tuple[PyTree, Array, list[Array]]:
+        state, report = program.step(shared, own, state)
+        return state, program.is_running(state), [report[name] for name in reported]
+
+    preparing, (own, state, _) = _traced(prepare, shared, own, structures[1].unflatten(leaves[1]))
+    stepping = graph_of(_traced(step, shared, own, state)[0])
+    own_inputs = stepping.inputs[shared_count : -len(leaves[1])]
+    used = stepping.used()
+    wanted = [x in used for x in own_inputs] + [True] * (len(leaves[1]) + 1)
+    inputs = [x for x in stepping.inputs if x in used or x not in own_inputs]
+    return Steps(graph_of(preparing).only(wanted), replace(stepping, inputs=inputs), len(leaves[1]))
+
+
+def _traced(function: Callable[..., PyTree], *arguments: PyTree) -> tuple[Any, PyTree]:
+    traced = jax.jit(function).trace(*arguments)
+    lowered = getattr(traced, "lojax", traced)  # newer versions of JAX keep some functions whole until here
+    return lowered.jaxpr, traced.out_info
