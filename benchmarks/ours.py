@@ -6,7 +6,7 @@ import numpy as np
 import optax
 
 import jbp
-from benchmarks.workloads import ADAM_RATE, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
 from jbp import train
 
 
@@ -15,6 +15,21 @@ def network(work: Workload, loss: str) -> jbp.Network:
         return jbp.mlp(work.sizes, init_range=INIT_RANGE, loss=loss)
     if work.kind == "recurrent":
         return jbp.elman(work.sizes, init_range=INIT_RANGE, truncate=None)
+    if work.kind == "table":
+        return jbp.mlp(
+            work.sizes, hidden="relu", output="softmax", loss="cross-entropy", init_range=INIT_RANGE
+        )
+    if work.kind == "reading":
+        return jbp.mlp(work.sizes, loss="cross-entropy", init_range=INIT_RANGE)
+    if work.kind == "continuous":
+        inputs, hidden, outputs = work.sizes
+        layers = [
+            jbp.Layer("input", inputs),
+            jbp.Layer("hidden", hidden, dt=DT),
+            jbp.Layer("output", outputs),
+        ]
+        links = [("input", "hidden"), jbp.Projection("hidden", "hidden", delay=1), ("hidden", "output")]
+        return jbp.Network(layers, links, init_range=INIT_RANGE)
     side, maps, outputs = work.sizes
     inner = side - KERNEL + 1
     layers = [
@@ -35,13 +50,14 @@ def run(
 ) -> np.ndarray:
     trained = train(
         network(work, loss),
-        (jbp.Sequences if work.kind == "recurrent" else jbp.Patterns)(inputs, targets),
+        (jbp.Sequences if work.has_time else jbp.Patterns)(inputs, targets),
         jbp.optimiser(optax.adam, learning_rate=ADAM_RATE) if work.adam else jbp.momentum(RATE, MOMENTUM),
         subjects=work.subjects,
         seed=seed,
         epochs=work.epochs,
         batch_size=work.batch_size,
         stop=[jbp.error_below(work.criterion)] if work.criterion else [],
+        standardise=work.kind == "table",
         progress=False,
     )
     return trained.epochs.values if work.criterion else trained.history["error"].values[:, -1]

@@ -14,14 +14,14 @@ import numpy as np
 import optax
 from jax import Array
 
-from benchmarks.workloads import ADAM_RATE, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
 
 Layers = list[tuple[Array, Array]]  # each one's weights, as (from, to), and biases
 
 
 def initial_layers(work: Workload, key: Array) -> Layers:
     shapes = list(pairwise(work.sizes))
-    if work.kind == "recurrent":  # the hidden layer's inputs and its context share one matrix
+    if work.has_time:  # the hidden layer's inputs and its context share one matrix
         shapes[0] = work.sizes[0] + work.sizes[1], work.sizes[1]
     if work.kind == "convolutional":
         side, maps, outputs = work.sizes
@@ -53,6 +53,20 @@ def recurrent(layers: Layers, sequences: Array) -> Array:
     return dense(layers[1:], hidden).swapaxes(0, 1)
 
 
+def continuous(layers: Layers, sequences: Array) -> Array:
+    (weights, biases), inputs = layers[0], sequences.shape[-1]
+
+    def step(state: tuple[Array, Array], drive: Array) -> tuple[tuple[Array, Array], Array]:
+        field, context = state
+        field += DT * (drive + context @ weights[inputs:] - field)
+        hidden = jax.nn.sigmoid(field)
+        return (field, hidden), hidden
+
+    drives = sequences.swapaxes(0, 1) @ weights[:inputs] + biases
+    hidden = jax.lax.scan(step, (jnp.zeros_like(drives[0]), jnp.full_like(drives[0], 0.5)), drives)[1]
+    return dense(layers[1:], hidden).swapaxes(0, 1)
+
+
 def convolutional(layers: Layers, images: Array) -> Array:
     (kernels, biases), (gains, offsets), side = *layers[:2], round(images.shape[1] ** 0.5)
     kernels = kernels.reshape(KERNEL, KERNEL, 1, -1)
@@ -65,12 +79,28 @@ def convolutional(layers: Layers, images: Array) -> Array:
     return dense(layers[2:], jax.nn.sigmoid(gains * blocks.mean((2, 4)) + offsets).reshape(count, -1))
 
 
+def total_error(kind: str, layers: Layers, inputs: Array, targets: Array) -> Array:
+    if kind in ("table", "reading"):
+        (lower, lower_biases), (upper, upper_biases) = layers
+        unit = jax.nn.relu if kind == "table" else jax.nn.sigmoid
+        loss = optax.softmax_cross_entropy if kind == "table" else optax.sigmoid_binary_cross_entropy
+        return loss(unit(inputs @ lower + lower_biases) @ upper + upper_biases, targets).sum()
+    network = {
+        "dense": dense,
+        "recurrent": recurrent,
+        "continuous": continuous,
+        "convolutional": convolutional,
+    }
+    return 0.5 * jnp.sum(jnp.square(network[kind](layers, inputs) - targets))
+
+
 def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tuple[Layers, Array]:
-    network = {"dense": dense, "recurrent": recurrent, "convolutional": convolutional}[work.kind]
     optimiser = optax.adam(ADAM_RATE) if work.adam else optax.sgd(RATE, MOMENTUM)
+    if work.kind == "table":
+        inputs = jax.nn.standardize(inputs, axis=0)
 
     def mean_error(layers: Layers, rows: Any) -> Array:
-        return 0.5 * jnp.sum(jnp.square(network(layers, inputs[rows]) - targets[rows])) / work.batch_size
+        return total_error(work.kind, layers, inputs[rows], targets[rows]) / work.batch_size
 
     def descend(carry: Any, rows: Any) -> tuple[Any, Array]:
         layers, velocity = carry

@@ -1,4 +1,4 @@
-"""The reference workloads: logistic units, half squared error, momentum."""
+"""The workloads. Unless their kind says otherwise: logistic units, half squared error and momentum."""
 
 from typing import Literal, NamedTuple
 
@@ -6,29 +6,44 @@ import numpy as np
 
 RATE, MOMENTUM, INIT_RANGE, ADAM_RATE = 0.1, 0.9, 0.5, 0.003
 STEPS = 20  # in each sequence of a recurrent workload
+DT = 0.2  # of a continuous one
+ACTIVE = 5  # inputs and targets of each word in a reading one, as in Plaut et al. (1996)
 KERNEL, POOL = 3, 2  # of a convolutional one
 
 
 class Workload(NamedTuple):
-    """`sizes` are those of the layers. For a convolutional network they are (image side, maps, outputs)."""
+    """`sizes` are those of the layers. For a convolutional network they are (image side, maps, outputs).
+
+    A "table" has the defaults of `jbp train`: ReLU units, a softmax, and z-scores. A "continuous" network is
+    a recurrent one whose fields are time-averaged. "reading" has sparse inputs and cross-entropy.
+    """
 
     sizes: tuple[int, ...]
     patterns: int
     subjects: int
     batch_size: int
     epochs: int
-    kind: Literal["dense", "recurrent", "convolutional"] = "dense"
+    kind: Literal["dense", "recurrent", "convolutional", "table", "continuous", "reading"] = "dense"
     adam: bool = False
     criterion: float | None = None  # each subject stops when its epoch's error is below this
+
+    @property
+    def has_time(self) -> bool:
+        return self.kind in ("recurrent", "continuous")
 
     def data(self) -> tuple[np.ndarray, np.ndarray]:
         """Random inputs of about unit length and binary targets, or XOR if there is a criterion to meet."""
         if self.criterion:
             return np.float32([[0, 0], [0, 1], [1, 0], [1, 1]]), np.float32([[0], [1], [1], [0]])
         rng = np.random.default_rng(1)
-        rows = (self.patterns, STEPS) if self.kind == "recurrent" else (self.patterns,)
+        if self.kind == "reading":
+            ranks = [rng.random((self.patterns, size)).argsort() for size in (self.sizes[0], self.sizes[-1])]
+            return np.float32(ranks[0] < ACTIVE), np.float32(ranks[1] < ACTIVE)
+        rows = (self.patterns, STEPS) if self.has_time else (self.patterns,)
         width = self.sizes[0] ** 2 if self.kind == "convolutional" else self.sizes[0]
         inputs = rng.standard_normal((*rows, width), np.float32) / width**0.5
+        if self.kind == "table":
+            return inputs, np.eye(self.sizes[-1], dtype=np.float32)[rng.integers(self.sizes[-1], size=rows)]
         return inputs, rng.binomial(1, 0.4, (*rows, self.sizes[-1])).astype(np.float32)
 
 
@@ -46,5 +61,14 @@ WORKLOADS = {
     ),
     "to-criterion": Workload(
         (2, 2, 1), patterns=4, subjects=10_000, batch_size=1, epochs=10_000, criterion=0.01
+    ),
+    "table": Workload(
+        (13, 32, 3), patterns=320, subjects=100, batch_size=32, epochs=200, kind="table", adam=True
+    ),
+    "continuous": Workload(
+        (10, 30, 10), patterns=20, subjects=64, batch_size=20, epochs=100, kind="continuous"
+    ),
+    "reading": Workload(
+        (105, 100, 61), patterns=2998, subjects=8, batch_size=2998, epochs=40, kind="reading"
     ),
 }

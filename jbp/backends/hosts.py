@@ -6,7 +6,7 @@ same calls in the same order.
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -95,6 +95,8 @@ def connect_hosts() -> None:
 class AcrossHosts:
     """An `interface.Population` of all members, from each process's population of its own share."""
 
+    observes = False
+
     def __init__(self, hosts: Hosts, share: np.ndarray, local: Population) -> None:
         self.hosts = hosts
         self.share = share
@@ -103,8 +105,8 @@ class AcrossHosts:
     def round_length(self, done: int) -> int:
         return min(self.hosts.tell(self.local.round_length(done)))
 
-    def advance(self, steps: int, progress: Callable[[int], None]) -> Advanced:
-        running, reports = self.local.advance(steps, lambda work: progress(work * self.hosts.count))
+    def advance(self, steps: int, progress: Callable[[int], None], due: Sequence[int] = ()) -> Advanced:
+        running, reports, _ = self.local.advance(steps, lambda work: progress(work * self.hosts.count))
         members, by_member = self.hosts.join(self.share[running], jax.tree.map(np.transpose, reports))
         return Advanced(members, {name: np.ascontiguousarray(x.T) for name, x in by_member.items()})
 

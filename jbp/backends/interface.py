@@ -3,7 +3,7 @@
 A member is one subject in one cell of a sweep. Outside a back end, members lie along each array's first axis.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -29,6 +29,9 @@ class Program(Hashable, Protocol):
 
     def step(self, shared: PyTree, own: PyTree, state: PyTree) -> tuple[PyTree, dict[str, Array]]:
         """The next state, and a report of named floats. Stepping a member that has stopped is harmless."""
+
+    def observe(self, shared: PyTree, own: PyTree, state: PyTree) -> PyTree:
+        """Arrays to be kept after some of the steps, or None."""
 
     def is_running(self, state: PyTree) -> Array:
         """It works elementwise, so it may be given many members' states at once, in NumPy too."""
@@ -87,16 +90,22 @@ class Job:
 class Advanced(NamedTuple):
     members: np.ndarray  # those that were running, in order
     reports: dict[str, np.ndarray]  # each (step, member). Steps after a member stopped mean nothing.
+    observed: PyTree = None  # each (observation, member, ...), for all members
 
 
 class Population(Protocol):
     """All members' states, wherever the back end keeps them. The arrays that it started from never change."""
 
+    observes: bool  # whether `advance` takes `due`; if not, a caller must pause to look at the state
+
     def round_length(self, done: int) -> int:
         """How many steps suit the next call of `advance`, after `done` steps."""
 
-    def advance(self, steps: int, progress: Callable[[int], None]) -> Advanced:
-        """Step every member that is running. `progress` is told of work done, in steps times members."""
+    def advance(self, steps: int, progress: Callable[[int], None], due: Sequence[int] = ()) -> Advanced:
+        """Step every member that is running, and observe all after each number of steps that is `due`.
+
+        `progress` is told of work done, in steps times members.
+        """
 
     def read(self, select: Callable[[PyTree], PyTree]) -> PyTree:
         """The selected part of the state, as NumPy arrays that later steps leave alone."""

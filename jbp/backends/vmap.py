@@ -6,7 +6,7 @@ A chunk's state stays there from one round to the next.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -66,6 +66,8 @@ class _Chunk:
 class OnDevices:
     """See `interface.Population`."""
 
+    observes = False
+
     def __init__(self, program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> None:
         self.program = program
         self.job = job
@@ -80,7 +82,7 @@ class OnDevices:
     def round_length(self, done: int) -> int:
         return self.steps_per_round
 
-    def advance(self, steps: int, progress: Callable[[int], None]) -> Advanced:
+    def advance(self, steps: int, progress: Callable[[int], None], due: Sequence[int] = ()) -> Advanced:
         members = np.flatnonzero(self.running)
         packed = sum(len(chunk.members) for chunk in self.chunks)
         if packed >= max(WORTH_REPACKING, 4 * len(members)):  # so that those who have stopped cost no time

@@ -4,12 +4,18 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 from jbp.backends.hosts import Hosts
+from jbp.backends.interface import Job, Program
+from jbp.learning.epoch import Epoch
+from jbp.learning.recorded_epoch import PARTS, RecordedEpoch
 from jbp.learning.subject import Status, SubjectState
 from jbp.results.memory import check_fits
 from jbp.results.probing import Prober
 from jbp.results.state import EnsembleState, Snapshot, nan_where
+
+MOST_PAUSES = 12  # for so few, pausing takes less time than compiling the measures into the loop
 
 
 class Recorder:
@@ -17,6 +23,7 @@ class Recorder:
         network = start.protocol.network
         record = start.protocol.record
         self.hosts = hosts
+        self.is_in_program = False
         self.planned = start.planned
         self.float64 = start.float64
         self.snapshots = list(start.snapshots)
@@ -27,6 +34,37 @@ class Recorder:
             for name, patterns in start.protocol.recorded_sets.items()
             if record
         }
+
+    def along_with(self, epoch: Epoch, job: Job) -> tuple[Program, Job]:
+        """Training that can also take the measures, if they are due too often to pause for."""
+        if len(self.due) <= MOST_PAUSES or self.hosts.count > 1:
+            return epoch, job
+        self.is_in_program = True
+        jobs = [prober.job for prober in self.probers.values()]
+        measurements = tuple(prober.measurement for prober in self.probers.values())
+        return RecordedEpoch(epoch, measurements, tuple(self.weights)), Job(
+            shared=[job.shared, *(each.shared for each in jobs)],
+            own=(*job.own, *(part for each in jobs for part in each.own[:PARTS])),
+            floats=job.floats + sum(each.floats for each in jobs),
+            code=job.code + "".join(each.code for each in jobs),
+        )
+
+    def due_within(self, done: int, steps: int) -> np.ndarray:
+        return self.due[self.due.searchsorted(done, "right") : self.due.searchsorted(done + steps, "right")]
+
+    def keep(self, epochs: np.ndarray, observed: PyTree, last_learned: int) -> None:
+        """What `RecordedEpoch.observe` gave at these epochs, for as long as any subject was learning."""
+        weights, sets = observed
+        finished = {
+            name: x.finished(measured) for (name, x), measured in zip(self.probers.items(), sets, strict=True)
+        }
+        for n, epoch in enumerate(epochs.tolist()):
+            if self.snapshots and self.snapshots[-1].epoch >= last_learned:
+                return
+            now = {name: {what: x[n] for what, x in measured.items()} for name, measured in finished.items()}
+            self.snapshots.append(
+                Snapshot(epoch, {name: w[n] for name, w in zip(self.weights, weights, strict=True)}, now)
+            )
 
     def next_epoch(self, done: int) -> int:
         """The next at which training must pause: to be recorded, or at its end."""

@@ -45,17 +45,21 @@ class Rounds:
             self.done = planned
             return
         population = self._population()
-        length = min(
-            population.round_length(self.done), max(1, ROUND_FLOATS // running), next_stop - self.done
-        )
-        advanced = population.advance(length, progress)
+        observes = population.observes and self.recorder.is_in_program and bool(self.recorder.snapshots)
+        end = planned if observes else next_stop
+        length = min(population.round_length(self.done), max(1, ROUND_FLOATS // running), end - self.done)
+        due = self.recorder.due_within(self.done, length if observes else 0)
+        advanced = population.advance(length, progress, (due - self.done).tolist())
         epochs, self.status = population.read(lambda subjects: (subjects.epoch, subjects.status))
         self.history.append(self._block(advanced, epochs))
         self.done += length
         progress(int(np.count_nonzero(self.status[advanced.members])) * (planned - self.done))
-        self.recorder.record_if_due(
-            self.done, lambda: population.read(lambda x: x._replace(optimiser=[], best=None))
-        )
+        if observes:
+            self.recorder.keep(due, advanced.observed, epochs.max())
+        else:
+            self.recorder.record_if_due(
+                self.done, lambda: population.read(lambda x: x._replace(optimiser=[], best=None))
+            )
 
     def ensemble(self) -> EnsembleState:
         """As it now stands. Across hosts, every process must ask."""
@@ -71,7 +75,7 @@ class Rounds:
     def _population(self) -> Population:
         if self.population is None:
             start = self.start
-            program, job = training_job(start)
+            program, job = self.recorder.along_with(*training_job(start))
             curves = tuple(start.protocol.curves)
             self.backend, self.population = choice.start(
                 program, job, start.subjects, curves, start.asked_backend, self.hosts
@@ -80,7 +84,7 @@ class Rounds:
 
     def _block(self, advanced: Advanced, epochs: np.ndarray) -> Block:
         """The round's history, with NaN once a member has stopped, and for the epoch in which it diverged."""
-        members, curves = advanced
+        members, curves, _ = advanced
         valid = epochs[members] - (self.status[members] == Status.DIVERGED) - self.done
         for curve in curves.values():
             ended = np.flatnonzero(valid < len(curve))

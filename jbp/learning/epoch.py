@@ -94,6 +94,9 @@ class Epoch:
             kept = kept._replace(params=after.params, optimiser=after.optimiser)
         return kept, errors
 
+    def observe(self, shared: Sets, own: Own, subject: SubjectState) -> None:
+        return None
+
     def is_running(self, subject: SubjectState) -> Array:
         return subject.status == Status.LIMIT.value
 

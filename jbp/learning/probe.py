@@ -136,6 +136,9 @@ class Measurement:
         measured = {
             name: getattr(probe, name) if name in SCORES else probe.activations[name] for name in self.names
         }
+        if "accuracy" in measured:  # the diverged, whose weights are NaN, get none right
+            first = next(iter(params.values()))
+            measured["accuracy"] = jnp.where(jnp.isnan(first[(0,) * first.ndim]), 0, measured["accuracy"])
         return measured | {name: _taken(name, measure, probe) for name, measure in self.own_measures}
 
 

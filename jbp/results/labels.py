@@ -92,7 +92,9 @@ def recorded(ensemble: EnsembleState, name: str, in_set: str | None) -> xr.DataA
     network = ensemble.protocol.network
     design = ensemble.design
     snapshots = ensemble.snapshots
-    values = np.stack([(s.weights if in_set is None else s.sets[in_set])[name] for s in snapshots], axis=1)
+    values = np.stack([(s.weights if in_set is None else s.sets[in_set])[name] for s in snapshots]).swapaxes(
+        0, 1
+    )
     if in_set is None:
         array = weights(network, design, name, values, "epoch")
     else:

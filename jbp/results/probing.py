@@ -66,18 +66,19 @@ class Prober:
     def __call__(self, params: Arrays, hosts: Hosts) -> Arrays:
         *others, (_, stems) = self.job.own
         job = replace(self.job, own=(*others, Indexed(params, stems)))
-        measured = choice.map_members(self.measurement, job, self.backend, hosts)
+        return self.finished(choice.map_members(self.measurement, job, self.backend, hosts))
+
+    def finished(self, measured: Arrays) -> Arrays:
+        """What `measurement` gave for all members, perhaps several times, with NaN for any padding."""
         for name in self.names:
+            if self.padding is None or name in ("error", "accuracy"):
+                continue
+            padding = (
+                self.padding[..., 0] if name == "pattern_error" and self.padding.ndim == 3 else self.padding
+            )
             values = measured[name]
-            if name == "accuracy":
-                weights = next(iter(params.values()))
-                values[np.isnan(weights.reshape(len(weights), -1)[stems, 0])] = (
-                    0  # the diverged get none right
-                )
-            elif name != "error" and self.padding is not None:
-                by_cell = values.reshape(-1, len(self.design.subjects), *values.shape[1:])
-                is_whole_sequence = name == "pattern_error" and self.padding.ndim == 3
-                by_cell[:, self.padding[..., 0] if is_whole_sequence else self.padding] = np.nan
+            width = () if name == "pattern_error" else values.shape[-1:]
+            values.reshape(-1, *padding.shape, *width)[:, padding] = np.nan
         return measured | {name: measured[name] + origin for name, origin in self.origins.items()}
 
 

@@ -5,30 +5,32 @@ from collections.abc import Callable, Sequence
 from jbp.backends.kernel import loops, sums
 from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, long_axes, sources, uniform
 from jbp.backends.kernel.code import Carried
-from jbp.backends.kernel.graph import Graph, Operation, Shape, carried_count
+from jbp.backends.kernel.graph import Operation, Shape, carried_count
 from jbp.backends.kernel.memory import Memory
 from jbp.backends.kernel.values import Value
 
 FEWEST_FUSED = 1024  # elements; a smaller sum is cheap to store and read back, and compiles sooner
 
-Run = Callable[[Graph, Sequence[Array]], list[Array]]
+Run = Callable[..., list[Array]]  # `Lowering.run`
 Pair = tuple[Array, Array]  # a target, and its new value
 
 
-def scan(memory: Memory, run: Run, operation: Operation, xs: list[Array]) -> list[Array]:
+def scan(memory: Memory, run: Run, operation: Operation, xs: list[Array], spent: list[Array]) -> list[Array]:
+    """It works in the memory of any first values that are `spent`."""
     [body] = operation.bodies
     length = operation.params["length"]
     count = carried_count(operation)
     unstacked = sum(a.shape == b.shape for a, b in zip(body.inputs, xs, strict=True))
     fixed = [loops.settled(memory, x) for x in xs[: unstacked - count]]
     stacked = [_by_rows(memory, x) for x in xs[unstacked:]]
-    state = begin(memory, xs[unstacked - count : unstacked])
+    state = begin(memory, xs[unstacked - count : unstacked], spent)
     outputs: list[Array] = []
 
     def step(n: Value, _: Carried) -> None:
         now = Index(0, length - 1 - n if operation.params["reverse"] else n)
         rows = [_row_read(memory, x, now) for x in stacked]
-        results = run(body, [*fixed, *map(memory.filled, state), *rows])
+        current = list(map(memory.filled, state))
+        results = run(body, [*fixed, *current, *rows], current)
         for x in results[count:]:
             axis = loops.best_axis(memory, x)
             inner = memory.fullest_axis((length, *x.shape)) if axis is None else axis + 1
@@ -82,10 +84,13 @@ def lasting_axis(memory: Memory, shape: Shape) -> int | None:
     )
 
 
-def begin(memory: Memory, starts: Sequence[Array]) -> list[Array]:
+def begin(memory: Memory, starts: Sequence[Array], spent: Sequence[Array] = ()) -> list[Array]:
     """Memory for a loop's state, holding its first values."""
     state = []
     for x in starts:
+        if x in spent and x.places:
+            state.append(Array(x.shape, x.dtype, x.varies, places=x.places[:1]))
+            continue
         has_layout = any(source.size == x.size for source, _ in sources(x))
         axis = loops.best_axis(memory, x) if has_layout else lasting_axis(memory, x.shape)
         state.append(memory.empty(x.shape, x.dtype, memory.lanes > 1, axis))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Graph:
 
     def only(self, wanted: Sequence[bool]) -> "Graph":
         """With just the `wanted` outputs, and the operations that lead to them."""
-        outputs = _chosen(self.outputs, wanted)
+        outputs = list(compress(self.outputs, wanted))
         live = set(outputs)
         needed = []
         for operation in reversed(self.operations):
@@ -134,11 +135,7 @@ def _trimmed_scan(scan: Operation, live: set[Variable]) -> Operation:
     used = body.used().union(body.inputs[unstacked - carried : unstacked])
     kept = [x in used for x in body.inputs]
     return scan._replace(
-        inputs=_chosen(scan.inputs, kept),
-        outputs=_chosen(scan.outputs, wanted),
-        bodies=(replace(body, inputs=_chosen(body.inputs, kept)),),
+        inputs=list(compress(scan.inputs, kept)),
+        outputs=list(compress(scan.outputs, wanted)),
+        bodies=(replace(body, inputs=list(compress(body.inputs, kept))),),
     )
-
-
-def _chosen(variables: list[Variable], wanted: Sequence[bool]) -> list[Variable]:
-    return [x for x, is_wanted in zip(variables, wanted, strict=True) if is_wanted]

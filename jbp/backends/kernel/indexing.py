@@ -20,6 +20,7 @@ from jbp.backends.kernel.turning import turn
 from jbp.backends.kernel.values import BOOL, INT32, INT64, Value, constant, integers
 
 COMPARED = 4  # rows, up to which choosing among them all beats looking one up
+PERMUTED = 3  # vectors, up to which a table's column is searched in registers
 FEWEST_TURNED = 3  # columns, from which members' rows are loaded whole and transposed
 
 
@@ -150,17 +151,60 @@ def _narrowed(memory: Memory, windows: Windows, table: Array) -> Windows:
 
 
 def _copied(memory: Memory, table: Array, windows: Windows, result: Array) -> Array:
-    axis = loops.inner_axis(memory, result)
-    loops.make_readable(memory, list(windows.starts.values()), axis)
+    loops.make_readable(memory, list(windows.starts.values()), loops.inner_axis(memory, result))
     row = next((a for a in long_axes(table.shape) if table.places[0].strides[a] == 1), None)
     columns = None if row is None else windows.axes[row]
-    has_rows = columns is not None and result.shape[columns] >= FEWEST_TURNED
-    if has_rows and result.varies and not table.varies and not _is_short(table, windows):
-        _turn_rows(memory, table, windows, result, columns or 0)
+    is_by_member = result.varies and not table.varies and not _has_rows(table, windows, COMPARED)
+    can_permute = (
+        memory.processor.permute and table.dtype.itemsize == memory.processor.vector_bytes / memory.width == 4
+    )
+    if is_by_member and can_permute and _has_rows(table, windows, PERMUTED * memory.width):
+        _fill(
+            memory,
+            result,
+            windows,
+            partial(_permuted, memory, loops.turned(memory, table, *windows.starts), windows),
+        )
+    elif is_by_member and columns is not None and result.shape[columns] >= FEWEST_TURNED:
+        _turn_rows(memory, table, windows, result, columns)
     else:
-        rule = partial(_element, memory, table, windows)
-        loops.assign(memory, [(result, Array(result.shape, result.dtype, result.varies, rule, cost=1))])
+        _fill(memory, result, windows, partial(_element, memory, table, windows))
     return memory.filled(result)
+
+
+def _fill(memory: Memory, result: Array, windows: Windows, element: Callable[[Indices], Value]) -> None:
+    """Several elements of a window in each pass, which share the work on its start."""
+
+    def body(block: list[Indices], _: Carried) -> None:
+        for index in block:
+            memory.write(result, index, element(index))
+
+    steps = loops.steps_over(memory, result.shape, loops.inner_axis(memory, result), True)
+    last = list(steps)[-1] if steps else None
+    if last in windows.axes and last is not None:
+        steps[last] = steps[last]._replace(block=loops.WRITTEN_OUT)
+    loops.nest(memory.code, steps, body, written_out=1 if result.size > loops.WRITTEN_OUT else result.size)
+
+
+def _permuted(memory: Memory, table: Array, windows: Windows, index: Indices) -> Value:
+    """A column of the table fills a few vectors, from which each member's lane picks its own row."""
+    code = memory.code
+    width = memory.width
+    [(axis, start)] = _corner(memory, table, windows, index).items()
+    place = picked(index, windows.axes)
+    pieces = []
+    for rows in start.converted(INT32).spread(memory.lanes).pieces(width):
+        chosen = rows
+        for first in range(0, table.shape[axis], width):
+            column = memory.read(table, (*place[:axis], Index(first, None, width), *place[axis + 1 :]))
+            found = code.call(
+                str(memory.processor.permute), [column.seen_as(INT32).spread(width), rows], INT32, width
+            )
+            chosen = rows.compare("ge", first).choose(found, chosen) if first else found
+        pieces.append(chosen)
+    while len(pieces) > 1:
+        pieces = [a.shuffled(b, range(2 * a.width)) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
+    return pieces[0].seen_as(table.dtype)
 
 
 def _element(memory: Memory, table: Array, windows: Windows, index: Indices) -> Value:
@@ -168,7 +212,7 @@ def _element(memory: Memory, table: Array, windows: Windows, index: Indices) -> 
     place = picked(index, windows.axes)
     if all(start.width == 1 for start in corner.values()):
         return memory.read(table, _moved(place, corner))
-    if _is_short(table, windows):
+    if _has_rows(table, windows, COMPARED):
         [(axis, start)] = corner.items()
         rows = [(*place[:axis], Index(n), *place[axis + 1 :]) for n in range(table.shape[axis])]
         chosen = memory.read(table, rows[0])
@@ -184,7 +228,7 @@ def _element(memory: Memory, table: Array, windows: Windows, index: Indices) -> 
 def _turn_rows(memory: Memory, table: Array, windows: Windows, result: Array, columns: int) -> None:
     """Each member's row is loaded as vectors, and a square of those is transposed."""
     code = memory.code
-    width = min(memory.width, memory.lanes)
+    width = memory.width
     goal = result.places[0]
 
     def body(block: list[Indices], _: Carried) -> None:
@@ -194,22 +238,20 @@ def _turn_rows(memory: Memory, table: Array, windows: Windows, result: Array, co
         )
         source = table.places[0].address(code, picked(index, windows.axes), table.dtype)
         count = (result.shape[columns] - index[columns].value(code)).at_most(width)
-        for first in range(0, memory.lanes, width):
-            target = code.address(goal.address(code, index, table.dtype), first, table.dtype)
-            rows = offsets.shuffled(offsets, range(first, first + width))
+        for n, rows in enumerate(offsets.pieces(width)):
+            target = code.address(goal.address(code, index, table.dtype), n * width, table.dtype)
             turn(code, table.dtype, source, rows, target, goal.strides[columns], count)
 
     steps = loops.steps_over(memory, result.shape, None, False)
-    steps[columns] = loops.Steps(steps.pop(columns).length + width - 1 & -width, width=width)
+    steps[columns] = loops.Steps(memory.rounded(steps.pop(columns).length), width=width)
     loops.nest(code, steps, body)
 
 
-def _is_short(table: Array, windows: Windows) -> bool:
+def _has_rows(table: Array, windows: Windows, most: int) -> bool:
+    """Whether each window is one of at most so many rows."""
     axis, *others = windows.starts
     return (
-        not others
-        and table.shape[axis] <= COMPARED
-        and windows.last_start(table, axis) == table.shape[axis] - 1
+        not others and table.shape[axis] <= most and windows.last_start(table, axis) == table.shape[axis] - 1
     )
 
 

@@ -144,7 +144,7 @@ def mapping(function: tracing.Function, layout: Layout) -> Kernel:
 @lru_cache(maxsize=128)
 def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
     """Takes members from their state `before` to that `after` so many `steps`."""
-    writer = Writer(layout, [steps.prepare, steps.step])
+    writer = Writer(layout, [steps.prepare, steps.step, steps.observe.graph])
     memory = writer.memory
     code = writer.code
     carried = steps.state_count + 1  # with whether it is running
@@ -162,16 +162,33 @@ def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
         def step(n: Value, _: Carried) -> None:
             *now, running = map(memory.filled, state)
             with code.when(_any(memory.at(running, ()))):
-                results = writer.run(steps.step, [*writer.shared, *own, *now])
+                results = writer.run(steps.step, [*writer.shared, *own, *now], now)
                 for k, entry in enumerate(results[carried:]):
                     _report(writer, k, n, place, memory.at(entry, ()))
                 control.update(memory, state, results[:carried])
+            if steps.observe.graph.outputs:
+                _observe(writer, steps.observe.graph, n, members, own, state[:-1])
 
         code.repeat(writer.integer("steps"), step)
         for n, x in enumerate(state[:-1]):
             staging.send_out(memory, memory.filled(x), writer.pointer("after", n), members)
 
     return writer.for_members(advance)
+
+
+def _observe(
+    writer: Writer, graph: Graph, step: Value, members: str, own: list[Array], state: list[Array]
+) -> None:
+    """If this step's entry in `due` is the number of an observation, and not -1."""
+    code = writer.code
+    number = code.load(code.address(writer.pointer("due"), step, INT64), INT64)
+    with code.when(number > -1):
+        results = writer.run(graph, [*writer.shared, *own, *map(writer.memory.filled, state)])
+        for n, x in enumerate(results):
+            earlier = number * writer.integer("members") * x.size
+            staging.send_out(
+                writer.memory, x, code.address(writer.pointer("observed", n), earlier, x.dtype), members
+            )
 
 
 def _any(flags: Value) -> Value:

@@ -84,7 +84,7 @@ def steps_over(memory: Memory, shape: Shape, axis: int | None, is_padded: bool) 
     """With vectors along `axis`. Padding is worked on like the rest, which saves code for a ragged end."""
     steps = {a: Steps(length) for a, length in enumerate(shape) if a != axis}
     if axis is not None:
-        length = memory.vectors([shape[axis]], 0) * memory.width if is_padded else shape[axis]
+        length = memory.rounded(shape[axis]) if is_padded else shape[axis]
         steps[axis] = Steps(length, width=memory.width)
     return steps
 
@@ -222,7 +222,7 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
         turn(code, x.dtype, ends[0], rows, ends[1], goal.strides[across], columns)
 
     steps = steps_over(memory, target.shape, axis, True)
-    steps[across] = Steps(math.ceil(x.shape[across] / width) * width, width=width)
+    steps[across] = Steps(memory.rounded(x.shape[across]), width=width)
     nest(code, steps, body)
 
 

@@ -33,9 +33,11 @@ class Lowering:
         self.memory = memory
         self.tables = tables
 
-    def run(self, graph: Graph, arguments: Sequence[Any]) -> list[Array]:
+    def run(self, graph: Graph, arguments: Sequence[Any], state: Sequence[Array] = ()) -> list[Array]:
+        """`state` are those of the arguments whose memory may be changed once nothing else needs them."""
         known = dict(zip(graph.inputs, arguments, strict=True))
         uses = Counter([x for operation in graph.operations for x in operation.inputs] + graph.outputs)
+        changeable = {variable for variable, x in known.items() if x in state}
         to_store = _worth_storing(graph)
 
         def read(x: Variable) -> Array:
@@ -49,6 +51,11 @@ class Lowering:
             xs = list(map(read, operation.inputs))
             if elementwise.is_elementwise(operation.name):
                 results = [self._elementwise(operation, xs, uses[operation.outputs[0]] > 1)]
+            elif operation.name == "scan":
+                spent = [
+                    x for v, x in zip(operation.inputs, xs, strict=True) if v in changeable and uses[v] == 1
+                ]
+                results = control.scan(self.memory, self.run, operation, xs, spent)
             else:
                 results = self._apply(operation, xs)
             for variable, result in zip(operation.outputs, results, strict=True):
@@ -66,7 +73,7 @@ class Lowering:
             name, function = "mul", operator.mul
             xs = [xs[0], uniform(xs[1].shape, 1 / xs[1].uniform, xs[1].varies)]
         xs = [reshaping.broadcast(memory, x, output.shape, x.axes) for x in xs]
-        if cheaper := _rescaled(name, xs):
+        if not is_shared and (cheaper := _rescaled(name, xs)):
             return cheaper
 
         def rounded(*values: Value) -> Value:  # so that all who read a product see the same number
@@ -79,8 +86,6 @@ class Lowering:
         memory = self.memory
         params = operation.params
         match operation.name:
-            case "scan":
-                return control.scan(memory, self.run, operation, xs)
             case "while":
                 return control.while_loop(memory, self.run, operation, xs)
             case "cond":

@@ -47,6 +47,10 @@ class Memory:
         size = math.prod(shape)
         return size if axis is None else size // shape[axis] * math.ceil(shape[axis] / self.width)
 
+    def rounded(self, length: int) -> int:
+        """Up to whole vectors."""
+        return math.ceil(length / self.width) * self.width
+
     def choices(self, shape: Shape) -> list[int]:
         """The axes that vectors could run along, from the last."""
         return long_axes(shape)[::-1] if self.lanes == 1 else []
@@ -61,7 +65,7 @@ class Memory:
         unit = self.lanes if varies else 1
         lengths = list(shape)
         if axis is not None:
-            unit = math.ceil(lengths.pop(axis) / self.width) * self.width
+            unit = self.rounded(lengths.pop(axis))
         strides = list(dense_strides(lengths, unit))
         if axis is not None:
             strides.insert(axis, 1)

@@ -54,6 +54,12 @@ class Processor(NamedTuple):
     def family(self) -> str:
         return self.triple.partition("-")[0]
 
+    @property
+    def permute(self) -> str | None:
+        """The intrinsic, if it has one, that picks 32-bit lanes of a vector by a vector of their numbers."""
+        names = {64: "llvm.x86.avx512.permvar.si.512", 32: "llvm.x86.avx2.permd"}
+        return names.get(self.vector_bytes) if self.family == "x86_64" else None
+
 
 @cache
 def host() -> Processor:

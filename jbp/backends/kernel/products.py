@@ -49,11 +49,21 @@ def dot(memory: Memory, a: Array, b: Array, dimensions: Any, shape: Shape, dtype
     sides = [_spread(memory, x, whole, axes) for x, axes in factors]
     result.sum = sums.Sum(memory.mapped(operator.mul, whole, dtype, sides, 1), rank)
     result.pending = partial(sums.stored, memory, result.sum)
-    return result.pending(None) if result.size == 1 else result
+    if result.size == 1:
+        return result.pending(None)
+    result.rescaled = partial(_scaled, memory, result)
+    return result
 
 
 def _spread(memory: Memory, x: Array, shape: Shape, axes: Axes) -> Array:
     return memory.rearranged(loops.settled(memory, x), shape, axes)
+
+
+def _scaled(memory: Memory, x: Array, scale: Value) -> Array:
+    """Further scales are multiplied into this one, so that each element needs only one multiplication."""
+    result = memory.mapped(operator.mul, x.shape, x.dtype, [x, uniform(x.shape, scale)], 1)
+    result.rescaled = lambda factor: _scaled(memory, x, scale * factor)
+    return result
 
 
 def _outer(memory: Memory, a: Array, b: Array, scale: Value) -> Array:
@@ -116,7 +126,7 @@ def _scattered_sum(
                 term = value * memory.at(other, picked((*index, entry[0]), others))
                 memory.write(result, index, memory.read(result, index) + term)
 
-            steps = Steps(memory.vectors([shape[inner]], 0) * memory.width, width=memory.width)
+            steps = Steps(memory.rounded(shape[inner]), width=memory.width)
             loops.along(code, steps, add, written_out=steps.passes <= loops.WRITTEN_OUT)
 
         code.repeat(sparse.most, add_entry)

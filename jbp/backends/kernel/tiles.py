@@ -4,7 +4,7 @@ Each round lists the members that are still running, so that the others give up 
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from queue import SimpleQueue
 
 import jax
@@ -31,7 +31,7 @@ def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTre
     plan, layout = work.planned((traced.graph,))
     results = [np.empty((job.members, *x.shape), x.dtype) for x in traced.graph.outputs]
     arguments = tables.arguments(work.shared, layout.sparse) | _numbered("result", results)
-    work.run(kernels.mapping(traced, layout), plan, arguments, np.arange(job.members), 1, lambda _: None)
+    work.run(kernels.mapping(traced, layout), plan, arguments, np.arange(job.members), 1, lambda *_: None)
     return traced.structure.unflatten(results)
 
 
@@ -42,6 +42,8 @@ def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) 
 class InTiles:
     """See `interface.Population`."""
 
+    observes = True
+
     def __init__(self, program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> None:
         self.program = program
         self.reported = reported
@@ -51,7 +53,8 @@ class InTiles:
         self.lent = set(map(id, leaves))  # the arrays that a caller holds too, which must not change
         forms = work.forms, tracing.forms(self.leaves, 1)
         steps = tracing.steps(program, (job.structure, self.structure), forms, reported, work.key)
-        self.plan, layout = work.planned((steps.prepare, steps.step))
+        self.observation = steps.observe
+        self.plan, layout = work.planned((steps.prepare, steps.observe.graph, steps.step))
         self.kernel = kernels.stepping(steps, layout)
         self.tables = tables.arguments(work.shared, layout.sparse)
 
@@ -65,18 +68,35 @@ class InTiles:
             length = min(length, max(SHORTEST_ROUND * plan.steps_per_pause / vectors, done))
         return math.ceil(length)
 
-    def advance(self, steps: int, progress: Callable[[int], None]) -> Advanced:
+    def advance(self, steps: int, progress: Callable[[int], None], due: Sequence[int] = ()) -> Advanced:
         members = self._running()
         reports = {name: np.empty((steps, len(members)), jnp.result_type(float)) for name in self.reported}
         before = self.leaves
         duplicate = np.empty_like if len(members) == self.work.job.members else np.copy
         self.leaves = [duplicate(x) if id(x) in self.lent else x for x in before]
         self.lent = set()
-        arguments = self.tables | {"steps": steps, "columns": len(members)}
+        everyone = self.work.job.members
+        observed = [np.empty((len(due), everyone, *x.shape), x.dtype) for x in self.observation.graph.outputs]
+        numbers = np.full(steps, -1, np.int64)
+        numbers[np.asarray(due, int) - 1] = range(len(due))
+        arguments = dict(self.tables)
+        arguments |= {
+            "steps": steps,
+            "columns": len(members),
+            "members": everyone,
+            ("due",): numbers,
+        }
         arguments |= _numbered("before", before) | _numbered("after", self.leaves)
-        arguments |= _numbered("report", list(reports.values()))
-        self.work.run(self.kernel, self.plan, arguments, members, steps, progress)
-        return Advanced(members, reports)
+        arguments |= _numbered("report", list(reports.values())) | _numbered("observed", observed)
+        stopped = np.delete(np.arange(everyone), members) if len(due) else members[:0]
+
+        def count_running(first: int, count: int) -> None:
+            progress(steps * len(members[first : first + count]))
+
+        self.work.run(
+            self.kernel, self.plan, arguments, np.concatenate([members, stopped]), steps, count_running
+        )
+        return Advanced(members, reports, jax.tree.unflatten(self.observation.structure, observed))
 
     def read(self, select: Callable[[PyTree], PyTree]) -> PyTree:
         selected = select(jax.tree.unflatten(self.structure, self.leaves))
@@ -115,7 +135,7 @@ class _Work:
         arguments: Arguments,
         members: np.ndarray,
         steps: int,
-        progress: Callable[[int], None],
+        on_tile: Callable[[int, int], None],
     ) -> None:
         if not len(members):
             return
@@ -137,7 +157,7 @@ class _Work:
             scratch = self.scratch.get()
             kernel(scratch, addresses, first, count)
             self.scratch.put(scratch)
-            progress(steps * count)
+            on_tile(first, count)
 
         list(in_threads(run_tile, range(0, len(members), tile), plan.workers))
 

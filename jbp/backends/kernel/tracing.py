@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import jax
@@ -26,10 +27,11 @@ class Function:
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Both graphs take the shared leaves, then the own, then the state's, and then whether it is running."""
+    """Each graph takes the shared leaves, then the own, and then the state's."""
 
-    prepare: Graph  # gives the own leaves that `step` uses, and the state's
+    prepare: Graph  # gives the own leaves that the others use, the state's, and whether it is running
     step: Graph  # gives the state's leaves, whether it is running, and the report
+    observe: Function
     state_count: int
 
 
@@ -68,11 +70,16 @@ def steps(
 
     preparing, (own, state, _) = _traced(prepare, shared, own, structures[1].unflatten(leaves[1]))
     stepping = graph_of(_traced(step, shared, own, state)[0])
-    own_inputs = stepping.inputs[shared_count : -len(leaves[1])]
-    used = stepping.used()
-    wanted = [x in used for x in own_inputs] + [True] * (len(leaves[1]) + 1)
-    inputs = [x for x in stepping.inputs if x in used or x not in own_inputs]
-    return Steps(graph_of(preparing).only(wanted), replace(stepping, inputs=inputs), len(leaves[1]))
+    observing, observed = _traced(lambda *given: program.observe(*given), shared, own, state)
+    graphs = stepping, graph_of(observing)
+    state_count = len(leaves[1])
+    places = range(shared_count, len(stepping.inputs) - state_count)
+    used = stepping.used() | graphs[1].used()
+    wanted = [any(graph.inputs[n] in used for graph in graphs) for n in places]
+    kept = [True] * shared_count + wanted + [True] * state_count
+    stepping, observing = (replace(graph, inputs=list(compress(graph.inputs, kept))) for graph in graphs)
+    preparing = graph_of(preparing).only(wanted + [True] * (state_count + 1))
+    return Steps(preparing, stepping, Function(observing, jax.tree.structure(observed)), state_count)
 
 
 def _traced(function: Callable[..., PyTree], *arguments: PyTree) -> tuple[Any, PyTree]:

@@ -40,7 +40,7 @@ def exp(x: Value) -> Value:
 
 def logistic(x: Value) -> Value:
     floats = np.finfo(x.dtype)
-    k, r = _reduced((-x).at_least(floats.minexp * math.log(2)).at_most(floats.maxexp * math.log(2)))
+    k, r = _reduced(-x.at_least(-floats.maxexp * math.log(2)).at_most(-floats.minexp * math.log(2)))
     return 1 / (_exp_near_0(r) * _two_to(k, x) + 1)
 
 

@@ -224,6 +224,11 @@ class Value:
         mask = integers(self.code, lanes)
         return self.code.emit(f"shufflevector {self}, {other}, {mask}", self.dtype, len(lanes))
 
+    def pieces(self, width: int) -> list["Value"]:
+        if width == self.width:
+            return [self]
+        return [self.shuffled(self, range(first, first + width)) for first in range(0, self.width, width)]
+
     def _cast(self, instruction: str, dtype: np.dtype) -> "Value":
         target = type_name(dtype, self.width)
         if target == self.type:  # LLVM's integers have no sign
