@@ -1,20 +1,26 @@
 """How many members go in a vector, from a rough count of cycles. The choice changes only rounding."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
 from jbp import machine
 from jbp.backends.interface import SECONDS_PER_CALL
 from jbp.backends.kernel import elementwise
-from jbp.backends.kernel.graph import Graph, Operation, Shape, Variable
+from jbp.backends.kernel.graph import Graph, Operation, Shape
 from jbp.backends.kernel.lowering import ONE_AT_A_TIME
 
 CYCLES_PER_SECOND = 3e9
-TURNS_OF_WHILE = 3
+PASSES_OF_WHILE = 3
 FREE = ("broadcast_in_dim", "transpose", "reshape", "squeeze", "slice", "iota", "convert_element_type")
-SLOWDOWNS = ((40e3, 1.0), (700e3, 1.6), (8e6, 3.0), (math.inf, 6.0))  # by the bytes that a loop works on
+
+# Cycles, fitted to a hundred random networks: with members one at a time, and with a vector of them.
+INSTRUCTION = 0.2, 0.28
+PRODUCT = 0.85, 1.1
+SUM = 12, 0
+WAIT = 80  # for each pass of a loop, however many vectors it takes on
+CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
+SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop works on
 
 
 @dataclass(frozen=True)
@@ -40,18 +46,24 @@ def can_share_vectors(graphs: tuple[Graph, ...]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _cycles(graph: Graph, lanes: int, width: int) -> float:
-    """For one vector of members: its instructions, and the wait along its longest chain."""
-    work = inner = 0.0
-    ready: dict[Variable, float] = defaultdict(float)
+    """For one pass through the graph, by so many members at once."""
+    shares = lanes > 1
+    work = loops = 0.0
     for operation in graph.operations:
-        turns = operation.params.get("length", TURNS_OF_WHILE if operation.name == "while" else 1)
-        inner += turns * sum(_cycles(body, lanes, width) for body in operation.bodies)
-        cost = 0 if operation.name in FREE or operation.bodies else elementwise.COSTS.get(operation.name, 1)
-        work += cost * _vectors(_extent(operation), lanes, width)
-        wait = 2.5 * cost + (12 if lanes == 1 and operation.name.startswith(("dot", "reduce")) else 0)
-        ready |= dict.fromkeys(operation.outputs, wait + max((ready[x] for x in operation.inputs), default=0))
-    slowdown = next(factor for most, factor in SLOWDOWNS if _footprint(graph) * 4 * lanes <= most)
-    return inner + math.hypot(work * slowdown / 2.5, max(ready.values(), default=1))
+        name = operation.name
+        vectors = _vectors(_extent(operation), lanes, width)
+        if operation.bodies:
+            passes = operation.params.get("length", PASSES_OF_WHILE if name == "while" else 1)
+            loops += passes * sum(_cycles(body, lanes, width) for body in operation.bodies)
+        elif name == "dot_general":
+            work += SUM[shares] + PRODUCT[shares] * vectors
+        elif name not in FREE:
+            work += (
+                SUM[shares] * name.startswith("reduce")
+                + INSTRUCTION[shares] * elementwise.COSTS.get(name, 1) * vectors
+            )
+    slowdown = next(factor for most, factor in SLOWDOWNS if 4 * lanes * _footprint(graph) <= most)
+    return loops + WAIT + work * slowdown * CROWDING ** math.log2(max(1, lanes / width))
 
 
 def _extent(operation: Operation) -> Shape:
