@@ -48,13 +48,15 @@ def force_plan(monkeypatch):
     from dataclasses import replace
 
     from jbp.backends import choice, vmap
-    from jbp.backends.kernel import plan, tiles
+    from jbp.backends.kernel import plan
+
+    chosen = plan.choose_plan
 
     def force(layout=None, **changes):
         def forced(graphs, members, width):
             lanes = {"subjects": width if plan.can_share_vectors(graphs) else 1, "units": 1}
             return replace(
-                plan.choose_plan(graphs, members, width),
+                chosen(graphs, members, width),
                 **changes,
                 **{"lanes": lanes[layout]} if layout else {},
             )
@@ -63,7 +65,7 @@ def force_plan(monkeypatch):
             monkeypatch.setattr(choice, "first_choice", lambda _: "vmap")
             monkeypatch.setattr(vmap, "_chunk_width", lambda *_: 2)
         else:
-            monkeypatch.setattr(tiles, "choose_plan", forced)
+            monkeypatch.setattr(plan, "choose_plan", forced)
 
     return force
 

@@ -11,13 +11,13 @@ from jbp.backends import vmap
 from jbp.backends.devices import platform
 from jbp.backends.hosts import AcrossHosts, Hosts
 from jbp.backends.interface import Backend, Job, Population, Program, Unsupported, take
-from jbp.backends.kernel import tiles
+from jbp.backends.kernel import backend as kernel
 from jbp.errors import InputError
 from jbp.parts import compiling_user_code
 from jbp.settings import check_name
 
 BackendName = Literal["kernel", "vmap"]
-BACKENDS: dict[str, Backend] = {"kernel": tiles, "vmap": vmap}
+BACKENDS: dict[str, Backend] = {"kernel": kernel, "vmap": vmap}
 Result = TypeVar("Result")
 
 

@@ -15,13 +15,13 @@ PREAMBLE = """
 import os, resource, signal, sys, warnings
 from pathlib import Path
 import jbp
-from jbp.backends.kernel import tiles
+from jbp.backends.kernel import backend
 study = jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum()
 def limit_files(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-def terminate_in_training(work=tiles.InTiles.advance):
-    tiles.InTiles.advance = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))[1]
-    tiles.InTiles.round_length = lambda *_: 100
+def terminate_in_training(work=backend.OnCores.advance):
+    backend.OnCores.advance = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))[1]
+    backend.OnCores.round_length = lambda *_: 100
 """
 
 

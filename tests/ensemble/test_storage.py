@@ -19,7 +19,7 @@ import xarray as xr
 
 import jbp
 from jbp import Layer, Projection, Sweep
-from jbp.backends.kernel import tiles
+from jbp.backends.kernel import backend
 from jbp.learning.rules import RULES
 from jbp.results.storage import codec
 from tests.network.test_gradient_check import LogCosh, Softplus
@@ -333,13 +333,13 @@ def test_ctrl_c_keeps_what_has_been_trained(tmp_path, monkeypatch, force_plan):
     def train(**options):
         return jbp.train(TINY, XOR, jbp.momentum(), subjects=64, epochs=2000, **options)
 
-    def pressed_during(*arguments, work=tiles.InTiles.advance):
+    def pressed_during(*arguments, work=backend.OnCores.advance):
         signal.raise_signal(signal.SIGINT)
         return work(*arguments)
 
     whole, usual = train(), signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stopped:
-        patch.setattr(tiles.InTiles, "advance", pressed_during)
+        patch.setattr(backend.OnCores, "advance", pressed_during)
         train(checkpoint=tmp_path / "run.nc")
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert 0 < stopped.value.run.limit == jbp.load(tmp_path / "run.nc").limit < 2000
@@ -362,12 +362,12 @@ def test_a_run_does_not_checkpoint_over_one_that_has_replaced_it(saved):
 
 
 def test_losing_the_checkpoints_folder_does_not_lose_the_run(tmp_path, monkeypatch):
-    def moved_during(*arguments, work=tiles.InTiles.advance):
+    def moved_during(*arguments, work=backend.OnCores.advance):
         (tmp_path / "a").rename(tmp_path / "b")
         return work(*arguments)
 
     (tmp_path / "a").mkdir()
-    monkeypatch.setattr(tiles.InTiles, "advance", moved_during)
+    monkeypatch.setattr(backend.OnCores, "advance", moved_during)
     with pytest.warns(UserWarning, match="checkpoint was not written"):
         assert (
             jbp.train(

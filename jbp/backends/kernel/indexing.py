@@ -5,6 +5,7 @@ Every index is clamped to its array, even where JAX has been promised that it is
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, long_
 from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.teams import alone
 from jbp.backends.kernel.turning import turn
 from jbp.backends.kernel.values import BOOL, INT32, INT64, Value, constant, integers
 
@@ -82,7 +84,8 @@ def scatter(
         new = combine(old, memory.at(updates, index))
         memory.write(result, place, memory.at(counts, index).choose(new, old))
 
-    loops.nest(memory.code, loops.steps_over(memory, updates.shape, None, False), body)
+    with alone(memory.team) if x.size > 1 else nullcontext():  # each thread has its own single number
+        loops.nest(memory.code, loops.steps_over(memory, updates.shape, None, False), body)
     return memory.filled(result)
 
 
@@ -175,7 +178,7 @@ def _copied(memory: Memory, table: Array, windows: Windows, result: Array) -> Ar
 def _fill(memory: Memory, result: Array, windows: Windows, element: Callable[[Indices], Value]) -> None:
     """Several elements of a window in each pass, which share the work on its start."""
 
-    def body(block: list[Indices], _: Carried) -> None:
+    def body(block: list[Indices]) -> None:
         for index in block:
             memory.write(result, index, element(index))
 
@@ -183,7 +186,7 @@ def _fill(memory: Memory, result: Array, windows: Windows, element: Callable[[In
     last = list(steps)[-1] if steps else None
     if last in windows.axes and last is not None:
         steps[last] = steps[last]._replace(block=loops.WRITTEN_OUT)
-    loops.nest(memory.code, steps, body, written_out=1 if result.size > loops.WRITTEN_OUT else result.size)
+    loops.write_loops(memory, steps, body, 1 if result.size > loops.WRITTEN_OUT else result.size)
 
 
 def _permuted(memory: Memory, table: Array, windows: Windows, index: Indices) -> Value:

@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jbp.backends.kernel import control, loops, processor, staging, tracing
+from jbp.backends.kernel import control, loops, processor, staging, tables, tracing
 from jbp.backends.kernel.arrays import Array, Place, Sparse, dense_strides, first_lanes
 from jbp.backends.kernel.code import Carried, Code
 from jbp.backends.kernel.graph import Graph, Shape, Variable
 from jbp.backends.kernel.lowering import Lowering
-from jbp.backends.kernel.memory import LINE, SPARE, Memory
+from jbp.backends.kernel.memory import SPARE, Memory
 from jbp.backends.kernel.processor import Processor
-from jbp.backends.kernel.tables import capacity, with_spare
+from jbp.backends.kernel.teams import Team
 from jbp.backends.kernel.values import BOOL, INT32, INT64, Value
+
+# A call works on `count` members from the `first`, as the thread of that `rank` in a team of that `size`.
+PER_CALL = ("first", "count", "rank", "size")
 
 Arguments = Mapping[Hashable, np.ndarray | int]
 
@@ -25,36 +28,33 @@ class Layout(NamedTuple):
     processor: Processor
     lanes: int  # members in a vector; 1 if they go one at a time
     width: int  # floats in the processor's vectors
+    in_teams: bool  # whether several threads work on each member
     sparse: tuple[bool, ...]  # for each shared array
     groups: tuple[int, ...]  # for each own array, which list of rows goes with it
 
 
 class Kernel:
-    """It works on `count` members, from the `first`. Arguments go by the names that `Writer` gave them."""
+    """Its arguments go by the names that `Writer` gave them."""
 
     def __init__(self, writer: "Writer") -> None:
         code = writer.code
-        text = "\n".join(
-            [*code.definitions.values(), code.text("work", "ptr noalias %scratch, ptr %arguments")]
-        )
-        self.names = list(writer.slots)
+        parameters = f"ptr {'' if writer.layout.in_teams else 'noalias'} %scratch, ptr %arguments"
+        text = "\n".join([*code.definitions.values(), code.text("work", parameters)])
+        self.names = list(writer.slots)[len(PER_CALL) :]
         self.constants = writer.constants
         self.scratch = writer.memory.scratch + SPARE
         self.function = processor.loaded(text, writer.layout.processor)
 
     def new_scratch(self) -> np.ndarray:
-        room = np.empty(self.scratch + LINE, np.uint8)
-        return room[-room.ctypes.data % LINE :]
+        return tables.aligned(self.scratch)
 
-    def addresses(self, arguments: Arguments) -> np.ndarray:
+    def addresses(self, arguments: Arguments) -> list[int]:
         """Every array must be contiguous, and must outlive the calls."""
-        given = [
-            self.constants[name] if name in self.constants else arguments.get(name, 0) for name in self.names
-        ]
-        return np.array([x.ctypes.data if isinstance(x, np.ndarray) else x for x in given], np.int64)
+        given = {**arguments, **self.constants}
+        return [x.ctypes.data if isinstance(x, np.ndarray) else x for x in map(given.__getitem__, self.names)]
 
-    def __call__(self, scratch: np.ndarray, addresses: np.ndarray, first: int, count: int) -> None:
-        block = np.concatenate([[first, count], addresses[2:]])
+    def __call__(self, scratch: np.ndarray, addresses: list[int], *per_call: int) -> None:
+        block = np.array([*per_call, *addresses], np.int64)
         self.function(scratch.ctypes.data, block.ctypes.data)
 
 
@@ -66,14 +66,14 @@ class Writer:
         self.code = Code({})
         self.memory = Memory(self.code, layout.processor, layout.lanes, layout.width)
         self.slots: dict[Hashable, str] = {}
-        self.first = self.integer("first")
-        self.count = self.integer("count")
+        self.first, self.count, rank, size = map(self.integer, PER_CALL)
+        self.memory.team = Team(self.code, rank, size) if layout.in_teams else None
         self.constants: dict[Hashable, np.ndarray] = {}
-        tables = {}
+        constants = {}
         for n, x in enumerate(dict.fromkeys(x for graph in graphs for x in graph.constants())):
-            self.constants["constant", n] = with_spare(np.asarray(x.constant))
-            tables[x] = self._table(("constant", n), x.shape, x.dtype)
-        self.run = Lowering(self.memory, tables).run
+            self.constants["constant", n] = tables.with_spare(np.asarray(x.constant))
+            constants[x] = self._table(("constant", n), x.shape, x.dtype)
+        self.run = Lowering(self.memory, constants).run
         self.shared = [self._shared(n, x) for n, x in enumerate(graphs[0].inputs[: len(layout.sparse)])]
 
     def pointer(self, *name: Hashable) -> str:
@@ -120,7 +120,7 @@ class Writer:
     def _shared(self, n: int, like: Variable) -> Array:
         table = self._table(("shared", n), like.shape, like.dtype)
         if self.layout.sparse[n]:
-            shape = like.shape[0], capacity(like.shape[1])
+            shape = like.shape[0], tables.capacity(like.shape[1])
             columns = self._table(("columns", n), shape, INT32)
             table.sparse = Sparse(
                 columns, self._table(("values", n), shape, like.dtype), self.integer(("most", n))
@@ -181,7 +181,7 @@ def _observe(
 ) -> None:
     """If this step's entry in `due` is the number of an observation, and not -1."""
     code = writer.code
-    number = code.load(code.address(writer.pointer("due"), step, INT64), INT64)
+    number = code.load(code.address(writer.pointer("due", 0), step, INT64), INT64)
     with code.when(number > -1):
         results = writer.run(graph, [*writer.shared, *own, *map(writer.memory.filled, state)])
         for n, x in enumerate(results):

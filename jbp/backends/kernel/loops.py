@@ -3,18 +3,20 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, Place, long_axes, sources
+from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, Place, long_axes, sources, uniform
 from jbp.backends.kernel.code import Carried, Code
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.teams import Team, alone
 from jbp.backends.kernel.turning import turn
 from jbp.backends.kernel.values import INT64, Value, integers
 
 WRITTEN_OUT = 8  # elements or vectors, up to which a loop is not worth having
 COSTLY = 20  # instructions; half as many such elements are written out, to save compiling
 TURNING = 0.25  # cycles for each element that is copied to another layout
+EVENLY_SHARED = 32  # passes, from which a loop divides well among threads
 FEWEST_TURNED = 24  # elements; fewer are copied one at a time
 
 
@@ -24,6 +26,7 @@ class Steps(NamedTuple):
     length: int
     block: int = 1  # elements or vectors in one pass
     width: int = 0  # of a vector, if vectors run along this axis
+    team: Team | None = None  # that divides the passes among its threads
 
     @property
     def passes(self) -> int:
@@ -46,6 +49,12 @@ def along(
     def block(start: int, moving: Value | None, length: int) -> list[Index]:
         return [Index(start + n, moving, min(steps.width, length - n)) for n in range(0, length, unit)]
 
+    if steps.team:
+        steps.team.share(whole, lambda n: body(block(0, n * stride, stride), []))
+        with code.when(steps.team.rank < 1):  # whose share is never the larger
+            if rest := steps.length % stride:
+                body(block(whole * stride, None, rest), [])
+        return []
     done = 0
     if whole > 1 and not written_out:
         carried = code.repeat(whole, lambda n, now: body(block(0, n * stride, stride), now), carried)
@@ -80,6 +89,26 @@ def nest(
     return descend({}, list(carried)) or []
 
 
+def write_loops(
+    memory: Memory, steps: dict[int, Steps], body: Callable[[list[Indices]], None], written_out: int = 1
+) -> None:
+    """A `nest` that writes an array, and whose passes are independent."""
+    team = memory.team
+    if team and (long := [axis for axis in steps if steps[axis].passes > 1]):
+        axis = next(
+            (axis for axis in long if steps[axis].passes >= EVENLY_SHARED),
+            max(long, key=lambda a: steps[a].passes),
+        )
+        steps = steps | {axis: steps[axis]._replace(team=team)}
+        around: Any = team.between_meetings()
+    elif team and all(each.length == 1 for each in steps.values()):  # each thread may have its own copy
+        around = team.between_meetings()
+    else:
+        around = alone(team)
+    with around:
+        nest(memory.code, steps, lambda block, _: body(block), written_out=written_out)
+
+
 def steps_over(memory: Memory, shape: Shape, axis: int | None, is_padded: bool) -> dict[int, Steps]:
     """With vectors along `axis`. Padding is worked on like the rest, which saves code for a ragged end."""
     steps = {a: Steps(length) for a, length in enumerate(shape) if a != axis}
@@ -99,12 +128,12 @@ def assign(memory: Memory, pairs: Sequence[tuple[Array, Array]]) -> None:
     axis = inner_axis(memory, first)
     make_readable(memory, [x for _, x in pairs], axis)
 
-    def body(block: list[Indices], _: Carried) -> None:
+    def body(block: list[Indices]) -> None:
         write_all(memory, pairs, block[0])
 
     steps = steps_over(memory, first.shape, axis, all(target.places[0].is_padded for target, _ in pairs))
     is_costly = max(x.cost for _, x in pairs) >= COSTLY
-    nest(memory.code, steps, body, written_out=WRITTEN_OUT // 2 if is_costly else WRITTEN_OUT)
+    write_loops(memory, steps, body, WRITTEN_OUT // 2 if is_costly else WRITTEN_OUT)
 
 
 def write_all(memory: Memory, pairs: Sequence[tuple[Array, Array]], index: Indices) -> None:
@@ -146,7 +175,7 @@ def placed(memory: Memory, x: Array) -> Array:
         return x
     if x.uniform is not None:
         single = memory.empty((), x.dtype, x.varies, None, staged=True)
-        memory.write(single, (), x.uniform)
+        assign(memory, [(single, uniform((), x.uniform))])
         return memory.window(single, (), x.shape, ())
     if x.parts:
         [(part, axes)] = x.parts
@@ -197,9 +226,7 @@ def turned(memory: Memory, x: Array, axis: int) -> Array:
     with memory.code.back_at(x.since):
         if across is None or shape[across] * shape[axis] < FEWEST_TURNED:
             steps = steps_over(memory, shape, None, False)
-            nest(
-                memory.code, steps, lambda block, _: memory.write(target, block[0], memory.read(x, block[0]))
-            )
+            write_loops(memory, steps, lambda block: memory.write(target, block[0], memory.read(x, block[0])))
         else:
             _turn_blocks(memory, x, target, across, axis)
     place = target.places[0]
@@ -213,7 +240,7 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
     width = memory.width
     source, goal = x.places[0], target.places[0]
 
-    def body(block: list[Indices], _: Carried) -> None:
+    def body(block: list[Indices]) -> None:
         index = block[0]
         last_row = x.shape[axis] - 1 - index[axis].value(code)
         rows = integers(code, range(width), INT64).at_most(last_row) * source.strides[axis]
@@ -223,7 +250,7 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
 
     steps = steps_over(memory, target.shape, axis, True)
     steps[across] = Steps(memory.rounded(x.shape[across]), width=width)
-    nest(code, steps, body)
+    write_loops(memory, steps, body)
 
 
 def _store_pending(x: Array, axis: int | None, but: Array | None = None) -> None:

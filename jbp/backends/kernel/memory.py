@@ -24,6 +24,7 @@ from jbp.backends.kernel.arrays import (
 from jbp.backends.kernel.code import BYTE, Code
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.processor import Processor
+from jbp.backends.kernel.teams import Team
 from jbp.backends.kernel.values import Value, constant, integers
 
 LINE = 64  # bytes in a cache line
@@ -40,7 +41,8 @@ class Memory:
         self.lanes = lanes
         self.width = width
         self.registers = processor.registers // max(1, lanes // width)
-        self.scratch = 0  # bytes
+        self.team: Team | None = None
+        self.scratch = LINE  # bytes, of which the first are a team's counter
 
     def vectors(self, shape: Sequence[int], axis: int | None) -> int:
         """How many it takes to cover the shape."""

@@ -1,6 +1,7 @@
 """How many members go in a vector, from a rough count of cycles. The choice changes only rounding."""
 
 import math
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ PRODUCT = 0.85, 1.1
 SUM = 12, 0
 WAIT = 80  # for each pass of a loop, however many vectors it takes on
 CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
+SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop works on
 
 
@@ -27,6 +29,7 @@ SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop work
 class Plan:
     lanes: int  # members in a vector; 1 if they go one at a time
     workers: int  # threads
+    team: int  # of them on each member
     steps_per_pause: float  # as many as one vector of members gets through in a fraction of a second
 
 
@@ -36,7 +39,10 @@ def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
     choices = [1, width, 2 * width, 4 * width] if can_share_vectors(graphs) else [1]
     cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
     lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))
-    return Plan(lanes, workers, SECONDS_PER_CALL * CYCLES_PER_SECOND / cycles[lanes])
+    team = 1
+    if lanes == 1 and os.name == "posix":  # waiting threads call sched_yield
+        team = max(1, min(workers // members, int(cycles[1] / (_loops(graphs[-1]) * SHARED_LOOP))))
+    return Plan(lanes, workers, team, SECONDS_PER_CALL * CYCLES_PER_SECOND * team / cycles[lanes])
 
 
 @lru_cache(maxsize=256)
@@ -53,8 +59,7 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
         name = operation.name
         vectors = _vectors(_extent(operation), lanes, width)
         if operation.bodies:
-            passes = operation.params.get("length", PASSES_OF_WHILE if name == "while" else 1)
-            loops += passes * sum(_cycles(body, lanes, width) for body in operation.bodies)
+            loops += _passes(operation) * sum(_cycles(body, lanes, width) for body in operation.bodies)
         elif name == "dot_general":
             work += SUM[shares] + PRODUCT[shares] * vectors
         elif name not in FREE:
@@ -64,6 +69,19 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
             )
     slowdown = next(factor for most, factor in SLOWDOWNS if 4 * lanes * _footprint(graph) <= most)
     return loops + WAIT + work * slowdown * CROWDING ** math.log2(max(1, lanes / width))
+
+
+@lru_cache(maxsize=256)
+def _loops(graph: Graph) -> float:
+    """About how many loops one pass through the graph runs: one for each sum."""
+    inner = sum(
+        _passes(operation) * _loops(body) for operation in graph.operations for body in operation.bodies
+    )
+    return 1 + inner + sum(operation.name.startswith(("dot", "reduce")) for operation in graph.operations)
+
+
+def _passes(operation: Operation) -> int:
+    return operation.params.get("length", PASSES_OF_WHILE if operation.name == "while" else 1)
 
 
 def _extent(operation: Operation) -> Shape:

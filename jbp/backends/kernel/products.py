@@ -13,6 +13,7 @@ from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.loops import Steps
 from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.teams import alone
 from jbp.backends.kernel.values import INT64, Value, constant
 
 Factor = tuple[Array, tuple[int, ...]]  # with, for each of its axes, the axis of the terms that runs along it
@@ -131,5 +132,6 @@ def _scattered_sum(
 
         code.repeat(sparse.most, add_entry)
 
-    code.repeat(sparse.columns.shape[0], add_row)
+    with alone(memory.team):
+        code.repeat(sparse.columns.shape[0], add_row)
     return memory.filled(result)

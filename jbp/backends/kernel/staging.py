@@ -11,6 +11,7 @@ from jbp.backends.kernel.code import Code
 from jbp.backends.kernel.control import lasting_axis
 from jbp.backends.kernel.graph import Variable
 from jbp.backends.kernel.memory import Memory
+from jbp.backends.kernel.teams import alone
 from jbp.backends.kernel.values import INT64, Value
 
 PARAMETERS = "ptr %inside, ptr %outside, ptr %rows, i64 %before, i64 %inner, i64 %after, i64 %step"
@@ -49,7 +50,8 @@ def _move(memory: Memory, way: str, staged: Array, axis: int | None, pointer: st
             math.prod(shape[axis + 1 :]),
             memory.rounded(shape[axis]),
         )
-    code.run(name, staged.places[0].pointer, pointer, rows, *sizes)
+    with alone(memory.team):
+        code.run(name, staged.places[0].pointer, pointer, rows, *sizes)
 
 
 def _write_mover(code: Code, way: str, dtype: np.dtype, lanes: int) -> None:

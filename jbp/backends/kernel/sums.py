@@ -83,7 +83,7 @@ def running(memory: Memory, x: Array, axis: int, how: str, reverse: bool) -> Arr
     result = memory.empty(x.shape, x.dtype, x.varies, memory.fullest_axis(x.shape))
     length = x.shape[axis]
 
-    def row(block: list[Indices], _: Carried) -> None:
+    def row(block: list[Indices]) -> None:
         def add(n: Value, before: Carried) -> Carried:
             index = (*block[0][:axis], Index(0, length - 1 - n if reverse else n), *block[0][axis + 1 :])
             total = COMBINE[how](before[0], memory.at(x, index))
@@ -93,7 +93,7 @@ def running(memory: Memory, x: Array, axis: int, how: str, reverse: bool) -> Arr
         width = memory.lanes if x.varies else 1
         memory.code.repeat(length, add, [constant(memory.code, _identity(how, x.dtype), x.dtype, width)])
 
-    loops.nest(memory.code, {a: Steps(1 if a == axis else n) for a, n in enumerate(x.shape)}, row)
+    loops.write_loops(memory, {a: Steps(1 if a == axis else n) for a, n in enumerate(x.shape)}, row)
     return memory.filled(result)
 
 
@@ -158,7 +158,7 @@ def accumulate(
     """Give each element or vector of the result to `finish`. The terms must be readable."""
     inner, along = schedule
 
-    def block(indices: list[Indices], _: Carried) -> None:
+    def block(indices: list[Indices]) -> None:
         values = _combined(memory, total, along, indices, skipped)
         if along == inner:
             for index, value in zip(indices, values, strict=True):
@@ -174,7 +174,7 @@ def accumulate(
                 index = (*first[:inner], first[inner]._replace(span=len(row)), *first[inner + 1 :])
                 finish(index, totals([value for _, value in row], COMBINE[total.how]))
 
-    loops.nest(memory.code, _blocked(memory, total, schedule), block)
+    loops.write_loops(memory, _blocked(memory, total, schedule), block)
 
 
 def _combined(

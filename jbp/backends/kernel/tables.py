@@ -10,11 +10,15 @@ SPARSE_SHARE = 4  # a table is sparse if no row has over one in this many entrie
 NARROWEST_SPARSE = 32
 
 
+def aligned(size: int) -> np.ndarray:
+    """So many bytes of zeros, from the start of a cache line."""
+    room = np.zeros(LINE + size, np.uint8)
+    return room[-room.ctypes.data % LINE :][:size]
+
+
 def with_spare(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, and past whose end a vector may be read."""
-    room = np.zeros(LINE + array.nbytes + SPARE, np.uint8)
-    start = -room.ctypes.data % LINE
-    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    """A copy past whose end a vector may be read."""
+    copy = aligned(array.nbytes + SPARE)[: array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy
 

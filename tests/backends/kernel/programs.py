@@ -5,10 +5,9 @@ import numpy as np
 from jax import lax
 
 LENGTHS = [1, 2, 3, 5, 7, 16, 17, 33]
-MEMBERS = 19
 
 
-def program(seed, steps=7):
+def program(seed, members=19, steps=7):
     """A function of (shared, own), and arguments for it. The numbers are eighths, so that ties are exact."""
     random = np.random.default_rng(seed)
     lengths = random.choice(LENGTHS, 3).tolist()
@@ -18,7 +17,7 @@ def program(seed, steps=7):
         return random.integers(-16, 17, [*leading, *shape]) / 8
 
     shared = [array() for _ in range(2)]
-    own = [array(MEMBERS) for _ in range(3)]
+    own = [array(members) for _ in range(3)]
     return lambda shared, own: grown([*shared, *own], np.random.default_rng(seed), steps)[-4:], shared, own
 
 
@@ -30,7 +29,8 @@ def grown(pool, random, steps, nesting=2):
         move = moves[random.integers(len(moves))]
         result = move(x, y, random, nesting)
         if 0 < result.size <= 40_000 and result.ndim <= 4:
-            pool.append(result if move in EXACT else jnp.clip(jnp.round(8 * result) / 8, -4, 4))
+            is_spared = result.dtype == np.float64 and move in (product, arithmetic) and len(pool) % 2
+            pool.append(result if move in EXACT or is_spared else jnp.clip(jnp.round(8 * result) / 8, -4, 4))
     return pool
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jbp.backends.interface import Indexed, Job
-from jbp.backends.kernel import plan, processor, tiles
+from jbp.backends.kernel import backend, plan, processor
 
 HOST = processor.host()
 NARROWER = {
@@ -19,20 +19,22 @@ PROCESSORS = {"host": HOST} | {name: x for name, x in NARROWER.items() if x.vect
 
 @contextmanager
 def laid_out(vectors, on=HOST):
-    """With so many vectors of members at a time, or with 0 one member at a time."""
+    """With so many vectors of members at a time, or else one: 0, or "teams" for three threads."""
 
     def forced(graphs, members, width):
+        if vectors == "teams":
+            return plan.Plan(1, workers=2, team=3, steps_per_pause=7)
         lanes = vectors * width if vectors and plan.can_share_vectors(graphs) else 1
-        return plan.Plan(lanes, workers=2, steps_per_pause=7)
+        return plan.Plan(lanes, workers=2, team=1, steps_per_pause=7)
 
-    with patch.object(tiles, "choose_plan", forced), patch.object(processor, "host", lambda: on):
+    with patch.object(plan, "choose_plan", forced), patch.object(processor, "host", lambda: on):
         yield
 
 
 def on_kernel(function, shared, own, vectors, on=HOST):
     members = np.arange(len(jax.tree.leaves(own)[0]))
     with laid_out(vectors, on):
-        return tiles.map_members(
+        return backend.map_members(
             lambda shared, own: function(shared, *own), Job(shared, (Indexed(own, members),), 1)
         )
 
