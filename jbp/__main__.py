@@ -1,6 +1,6 @@
 """`python -m jbp`."""
 
-from jbp.cli.app import app
+from jbp.cli.app import main
 
 if __name__ == "__main__":
-    app(prog_name="jbp")
+    main()

@@ -1,4 +1,4 @@
-"""Hold training on the local devices to float64 on the CPU, and time it."""
+"""Hold training on the local devices to plain JAX in float64 on the CPU, and time it."""
 
 import math
 import timeit
@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import xarray as xr
 
+from jbp.backends.choice import BackendName, first_choice
 from jbp.backends.devices import local_devices, platform
 from jbp.data import tasks
 from jbp.data.patterns import Patterns
@@ -38,10 +39,11 @@ class Workload(NamedTuple):
     epochs: int
     share: float  # of the subjects
 
-    def train(self, subjects: int | np.ndarray, seed: int) -> Run:
+    def train(self, subjects: int | np.ndarray, seed: int, backend: BackendName | None = None) -> Run:
         return train(
             self.network, self.patterns, momentum(0.05, 0.5),
             epochs=self.epochs, subjects=subjects, seed=seed, batch_size=self.batch_size, progress=False,
+            backend=backend,
         )  # fmt: skip
 
 
@@ -70,6 +72,7 @@ def check_devices(subjects: int = 100_000, seed: int = 0) -> dict[str, Any]:
     return {
         "jax": jax.__version__,
         "platform": platform(),
+        "backend": first_choice(None),
         "accelerator": platform() != "cpu",
         "devices": [device.device_kind for device in devices],
         "subjects": subjects,
@@ -117,7 +120,7 @@ def _gradient_error(workload: Workload, subjects: int, compared: np.ndarray, see
 def _training_error(workload: Workload, subjects: int, compared: np.ndarray, seed: int) -> float:
     run = workload.train(subjects, seed)
     with _on_cpu(), jax.enable_x64(True):
-        exact = workload.train(compared, seed)
+        exact = workload.train(compared, seed, "vmap")
     return float(np.maximum(_gap(run.history, exact.history), _gap(run.weights, exact.weights)))
 
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import distance
 
 from jbp.errors import InputError
 from jbp.settings import check_name, unmasked
 
 PAIR = ["pattern", "other"]
+FEW_DIFFERENCES = 4000  # in one matrix; with fewer, a call to SciPy for each costs more than its arithmetic
+AT_ONCE = 2**20  # differences
 
 
 def dissimilarities(activations: xr.DataArray, metric: str = "euclidean") -> xr.DataArray:
@@ -25,7 +26,7 @@ def dissimilarities(activations: xr.DataArray, metric: str = "euclidean") -> xr.
     *lead, count, _ = rows.shape
     matrices = np.empty((*lead, count, count), np.result_type(rows.dtype, np.float32))
     upper = np.triu_indices(count, 1)
-    pairs = np.array([distance.pdist(one, metric) for one in rows.values.reshape(-1, *rows.shape[-2:])])  # type: ignore[call-overload]
+    pairs = _distances(rows.values.reshape(-1, *rows.shape[-2:]), metric)
     matrices[..., np.arange(count), np.arange(count)] = 0
     matrices[..., *upper] = matrices[..., *upper[::-1]] = pairs.reshape(*lead, -1)
     coords = {name: coord for name, coord in rows.coords.items() if "unit" not in coord.dims}
@@ -125,6 +126,29 @@ def check_dims(values: object, dims: Sequence[str], example: str) -> None:
 
 def check_matrix(matrix: object) -> None:
     check_dims(matrix, PAIR, "analysis.dissimilarities(activations)")
+
+
+def _distances(tables: np.ndarray, metric: str) -> np.ndarray:
+    """From (table, pattern, unit) to (table, pair)."""
+    from scipy.spatial import distance
+
+    first, second = np.triu_indices(tables.shape[1], 1)
+    size = len(first) * tables.shape[2]
+    if metric not in ("euclidean", "correlation", "cosine") or not 0 < size < FEW_DIFFERENCES:
+        return np.array([distance.pdist(table, metric) for table in tables])  # type: ignore[call-overload]
+
+    def of_some(x: np.ndarray) -> np.ndarray:
+        if metric == "correlation":
+            x = x - x.mean(-1, keepdims=True)
+        if metric != "euclidean":  # between unit vectors, half the squared distance is 1 - the cosine
+            with np.errstate(invalid="ignore"):
+                x = x / np.linalg.norm(x, axis=-1, keepdims=True)
+        differences = x[:, first] - x[:, second]
+        squares = np.einsum("tpu,tpu->tp", differences, differences)
+        return np.sqrt(squares) if metric == "euclidean" else squares / 2
+
+    parts = np.split(tables, range(AT_ONCE // size, len(tables), AT_ONCE // size))
+    return np.concatenate([of_some(part.astype(float)) for part in parts])
 
 
 def _pairs(matrix: xr.DataArray) -> xr.DataArray:

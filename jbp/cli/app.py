@@ -1,5 +1,8 @@
 """The `jbp` command. JAX is imported only once a command runs, so that help is instant."""
 
+import atexit
+import gc
+
 import typer
 
 from jbp.cli import cluster, predict, studies, train
@@ -15,3 +18,10 @@ for command in (
     cluster.check, cluster.merge,
 ):  # fmt: skip
     app.command()(command)  # type: ignore[type-var]
+
+
+def main() -> None:
+    # Most of a short command is importing, and looking for garbage among what that makes adds a quarter.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    app(prog_name="jbp")

@@ -23,7 +23,7 @@ def check(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Check gradients, agreement with the CPU and speed on this machine's GPUs or TPUs."""
+    """Check gradients, agreement with plain JAX, and speed on this machine's CPU, GPUs or TPUs."""
     with plain_errors(), ExitStack() as closing:
         from jbp.cli import cluster_text
         from jbp.reports.files import json_file

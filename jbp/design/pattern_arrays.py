@@ -15,6 +15,7 @@ from jbp.network.graph import Network
 from jbp.network.layers import by_layer
 from jbp.network.losses import CrossEntropy
 from jbp.network.units import Softmax
+from jbp.seeds import RANKED
 
 
 class PatternArrays(NamedTuple):
@@ -28,6 +29,26 @@ class PatternArrays(NamedTuple):
     @property
     def own_size(self) -> int:
         return sum(leaf[0].size for leaf in jax.tree.leaves(self.own))
+
+    def in_a_usual_size(self) -> "PatternArrays":
+        """Padded by up to a quarter, so that sets of nearly this length share compiled code.
+
+        The padding changes no order of presentation, since it never changes how `seeds.shuffle` works.
+        """
+        examples = self.shared
+        if jax.tree.leaves(self.own._replace(fills=None)):
+            return self
+        step = 2 ** max(0, self.length.bit_length() - 3)
+        length = RANKED if self.length <= RANKED else self.length | (step - 1)
+
+        def padded(x: np.ndarray) -> np.ndarray:
+            return x[np.minimum(np.arange(length), self.length - 1)]
+
+        table, thresholds = jax.tree.map(padded, (examples.table, examples.thresholds))
+        count: Any = np.int32(self.length)
+        return self._replace(
+            shared=examples._replace(table=table, thresholds=thresholds, own_count=count), length=length
+        )
 
     def working_set(self, network: Network, batch: int) -> int:
         """The numbers that a subject reads and writes as it learns from a batch."""

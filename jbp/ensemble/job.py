@@ -15,6 +15,10 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job]:
     design = ensemble.design
     network = protocol.network
     sets = {"training": ensemble.arrays_of(protocol.patterns, to_learn=True)}
+    if ensemble.is_brief_phase(
+        protocol.patterns, ensemble.planned
+    ):  # as when a vocabulary grows word by word
+        sets["training"] = sets["training"].in_a_usual_size()
     if protocol.validation is not None:
         sets["validation"] = ensemble.arrays_of(protocol.validation)
     batch_size = min(protocol.patterns_per_update, sets["training"].length)

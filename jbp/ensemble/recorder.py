@@ -24,6 +24,7 @@ class Recorder:
         record = start.protocol.record
         self.hosts = hosts
         self.is_in_program = False
+        self.members = start.design.members
         self.planned = start.planned
         self.float64 = start.float64
         self.snapshots = list(start.snapshots)
@@ -54,17 +55,20 @@ class Recorder:
 
     def keep(self, epochs: np.ndarray, observed: PyTree, last_learned: int) -> None:
         """What `RecordedEpoch.observe` gave at these epochs, for as long as any subject was learning."""
-        weights, sets = observed
-        finished = {
-            name: x.finished(measured) for (name, x), measured in zip(self.probers.items(), sets, strict=True)
+        if not len(epochs):
+            return
+        arrays, measures = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), observed)
+        weights = dict(zip(self.weights, arrays, strict=True))
+        sets = {
+            name: prober.finished(x) for (name, prober), x in zip(self.probers.items(), measures, strict=True)
         }
         for n, epoch in enumerate(epochs.tolist()):
-            if self.snapshots and self.snapshots[-1].epoch >= last_learned:
-                return
-            now = {name: {what: x[n] for what, x in measured.items()} for name, measured in finished.items()}
-            self.snapshots.append(
-                Snapshot(epoch, {name: w[n] for name, w in zip(self.weights, weights, strict=True)}, now)
-            )
+            if self.snapshots[-1].epoch < last_learned:
+                rows = slice(n * self.members, (n + 1) * self.members)
+                now = {
+                    name: {what: x[rows] for what, x in measured.items()} for name, measured in sets.items()
+                }
+                self.snapshots.append(Snapshot(epoch, {name: w[rows] for name, w in weights.items()}, now))
 
     def next_epoch(self, done: int) -> int:
         """The next at which training must pause: to be recorded, or at its end."""

@@ -53,7 +53,7 @@ def back_through_time(
 
     def retreat(later: ByLayer, now: tuple[ByLayer, ByLayer, ByLayer]) -> tuple[ByLayer, ByLayer]:
         own, v, y = now
-        newest = {name: jnp.stack([delta] + [nothing[name]] * (reach - 1)) for name, delta in own.items()}
+        newest = {name: jnp.concatenate([delta[None], start[name][1:]]) for name, delta in own.items()}
         parts = step(newest, v, y, later)
         older = {name: jnp.concatenate([nothing[name][None], part[:-1]]) for name, part in parts.items()}
         return older, {name: part.sum(axis=0) for name, part in parts.items()}

@@ -36,6 +36,9 @@ class Prober:
         signal = ensemble.protocol.rule.signal
         design = ensemble.design.continued([("noise", noise)], ())
         arrays = ensemble.arrays_of(patterns)
+        self.length = arrays.length
+        if not measures and ensemble.is_brief_phase(patterns, 1):  # a user's measure may have any shape
+            arrays = arrays.in_a_usual_size()
         width = sum(network[name].size for name in names if name not in SCORES) + ("pattern_error" in names)
         check_fits(
             design.members * arrays.length * arrays.steps * width, ensemble.float64, "the number of patterns"
@@ -69,16 +72,15 @@ class Prober:
         return self.finished(choice.map_members(self.measurement, job, self.backend, hosts))
 
     def finished(self, measured: Arrays) -> Arrays:
-        """What `measurement` gave for all members, perhaps several times, with NaN for any padding."""
+        """What `measurement` gave for all members, perhaps several times over, with NaN for any padding."""
         for name in self.names:
-            if self.padding is None or name in ("error", "accuracy"):
+            if name in ("error", "accuracy"):
                 continue
-            padding = (
-                self.padding[..., 0] if name == "pattern_error" and self.padding.ndim == 3 else self.padding
-            )
-            values = measured[name]
-            width = () if name == "pattern_error" else values.shape[-1:]
-            values.reshape(-1, *padding.shape, *width)[:, padding] = np.nan
+            values = measured[name] = np.ascontiguousarray(measured[name][:, : self.length])
+            if self.padding is not None:
+                by_cell = values.reshape(-1, len(self.design.subjects), *values.shape[1:])
+                is_whole_sequence = name == "pattern_error" and self.padding.ndim == 3
+                by_cell[:, self.padding[..., 0] if is_whole_sequence else self.padding] = np.nan
         return measured | {name: measured[name] + origin for name, origin in self.origins.items()}
 
 

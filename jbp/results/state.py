@@ -19,6 +19,9 @@ from jbp.results.history import Block, dense
 
 Arrays = dict[str, np.ndarray]  # each with a first axis of members
 
+MANY_PHASES = 2
+BRIEF = 2e9  # multiplications in forward passes
+
 
 class Snapshot(NamedTuple):
     """What a `Record` took at one epoch."""
@@ -86,6 +89,13 @@ class EnsembleState:
             history=tuple(block.only(members) for block in self.history),
             snapshots=tuple(snapshot.only(members) for snapshot in self.snapshots),
         )
+
+    def is_brief_phase(self, patterns: Patterns, passes: int) -> bool:
+        """Whether phases seem to be many, and this work on the patterns is quicker than compiling it."""
+        products = (
+            self.design.members * passes * len(patterns) * patterns.steps * self.protocol.network.products
+        )
+        return self.phase >= MANY_PHASES and products < BRIEF
 
     def arrays_of(self, patterns: Patterns, *, to_learn: bool = False) -> PatternArrays:
         arrays = pattern_arrays(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)

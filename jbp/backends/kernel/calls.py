@@ -73,8 +73,10 @@ class Caller:
         def run(first: int) -> None:
             count = min(tile, members - first)
             scratch = self.scratch.get()
-            self.kernel(scratch, addresses, first, count, 0, 1)
-            self.scratch.put(scratch)
+            try:
+                self.kernel(scratch, addresses, first, count, 0, 1)
+            finally:
+                self.scratch.put(scratch)
             on_tile(first, count)
 
         list(in_threads(run, range(0, members, tile), workers))

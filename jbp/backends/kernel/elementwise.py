@@ -12,12 +12,14 @@ from jbp.backends.kernel import transcendental
 from jbp.backends.kernel.graph import Operation
 from jbp.backends.kernel.values import BOOL, Value
 
-LIBM = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh")
-LIBM += ("erf", "erfc", "pow", "cbrt", "exp2")  # type: ignore[assignment]
+LIBM = (
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh",
+    "erf", "erfc", "cbrt", "exp2",
+)  # fmt: skip
 WRITTEN_OUT = ("exp", "expm1", "log", "log1p", "logistic", "tanh", "erf_inv")
 
 # Instructions for one vector, roughly, where it is more than one or two.
-COSTS = {"div": 6, "rem": 40, "sqrt": 8, "rsqrt": 14, "erf_inv": 60}
+COSTS = {"div": 6, "rem": 40, "sqrt": 8, "rsqrt": 14, "erf_inv": 60, "pow": 120}
 COSTS = dict.fromkeys(WRITTEN_OUT, 22) | dict.fromkeys(LIBM, 400) | COSTS
 
 
@@ -33,10 +35,10 @@ def function_of(operation: Operation) -> Callable[..., Value]:
             return partial(_power, params["y"])
         case "round":
             return lambda x: x.intrinsic("roundeven" if params["rounding_method"] else "round")
-        case "pow":  # its exponent may be an integer
-            return lambda x, y: transcendental.from_libm("pow", x, y.converted(dtype))
+        case "mul":  # its result may have a wider type
+            return lambda a, b: a.converted(dtype) * b.converted(dtype)
         case name if name in FUNCTIONS:
-            return lambda *xs: FUNCTIONS[name](*(x.converted(dtype) if name == "mul" else x for x in xs))
+            return FUNCTIONS[name]
     raise Unsupported(operation.name)
 
 
@@ -148,6 +150,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "clamp": lambda low, x, high: minimum(maximum(x, low), high),
     "select_n": _selected,
     "sign": _sign,
+    "pow": transcendental.power,
     "square": lambda x: x * x,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "rsqrt": lambda x: 1 / x.intrinsic("sqrt"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from jbp.backends.kernel.values import Value
 
+FLOAT64 = np.dtype(np.float64)
 LN2_HIGH = {4: 0.693359375, 8: 0.6931471803691238}  # with so few bits that multiples of them are exact
 LN2_LOW = {4: -2.1219444005469057e-4, 8: 1.9082149292705877e-10}
 
@@ -88,7 +89,21 @@ def erf_inv(x: Value) -> Value:
             tail = from_libm("erfc", y)
             excess = (size < 0.5).choose(from_libm("erf", y) - size, tail * log((1 - size) / tail))
             y -= excess * exp(y * y) * (math.sqrt(math.pi) / 2)
+        y = (size < 1e-9).choose(size * (math.sqrt(math.pi) / 2), y)  # where those corrections may underflow
     return size.compare("eq", 1).choose(math.inf, y).intrinsic("copysign", x)
+
+
+def power(x: Value, y: Value) -> Value:
+    """Adam takes two for every update. In float32 it is exp(y log x), worked out in float64."""
+    if x.dtype == FLOAT64:
+        return from_libm("pow", x, y.converted(FLOAT64))
+    y = y.converted(FLOAT64)
+    size = exp(y * log(abs(x).converted(FLOAT64))).converted(x.dtype)
+    size = (y.compare("eq", 0) | abs(x).compare("eq", 1)).choose(1, size)
+    is_whole = y.intrinsic("floor").compare("eq", y)
+    is_odd = is_whole & (y * 0.5).intrinsic("floor").compare("ne", y * 0.5)
+    is_undefined = (x < 0) & (x > -math.inf) & ~is_whole
+    return is_undefined.choose(math.nan, is_odd.choose(size.intrinsic("copysign", x), size))
 
 
 def from_libm(name: str, *arguments: Value) -> Value:

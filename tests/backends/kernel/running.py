@@ -18,14 +18,14 @@ PROCESSORS = {"host": HOST} | {name: x for name, x in NARROWER.items() if x.vect
 
 
 @contextmanager
-def laid_out(vectors, on=HOST):
+def laid_out(vectors, on=HOST, workers=2):
     """With so many vectors of members at a time, or else one: 0, or "teams" for three threads."""
 
     def forced(graphs, members, width):
         if vectors == "teams":
             return plan.Plan(1, workers=2, team=3, steps_per_pause=7)
         lanes = vectors * width if vectors and plan.can_share_vectors(graphs) else 1
-        return plan.Plan(lanes, workers=2, team=1, steps_per_pause=7)
+        return plan.Plan(lanes, workers=workers, team=1, steps_per_pause=7)
 
     with patch.object(plan, "choose_plan", forced), patch.object(processor, "host", lambda: on):
         yield
@@ -33,7 +33,7 @@ def laid_out(vectors, on=HOST):
 
 def on_kernel(function, shared, own, vectors, on=HOST):
     members = np.arange(len(jax.tree.leaves(own)[0]))
-    with laid_out(vectors, on):
+    with laid_out(vectors, on, workers=1):
         return backend.map_members(
             lambda shared, own: function(shared, *own), Job(shared, (Indexed(own, members),), 1)
         )
