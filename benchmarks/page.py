@@ -25,25 +25,34 @@ def by_workload(rows: list[Row], jax: str) -> dict[str, dict[str, Row]]:
 
 
 def tables(rows: list[Row]) -> str:
-    def speed(row: Row, ours: Row) -> str:
-        if row is ours:
-            return f"{row['seconds']:.3f} s"
-        times = row["seconds"] / ours["seconds"]
-        return f"{times:,.{0 if times > 20 else 1}f}×" + " †" * (not row["alike"])
+    """Every side with the first version of JAX, and with any other the speed of the sides on JAX."""
+    first, *others = dict.fromkeys(row["version"] for row in rows if row["side"] == "jbp")
+    sides = [side for side in SIDES if any(row["side"] == side for row in rows)]
+    speed = "jbp's time, and how many times as long each peer takes"
+    parts = [
+        (speed, first, sides, _speed),
+        *((speed, jax, JAX_SIDES, _speed) for jax in others),
+        ("First call, which includes compilation, and peak memory", first, sides, _waiting),
+    ]
+    return "\n\n".join(
+        f"**{title}, with JAX {jax}**\n\n{_table(by_workload(rows, jax), shown, cell)}"
+        for title, jax, shown, cell in parts
+    )
 
-    def waiting(row: Row, _: Row) -> str:
-        return f"{row['first']:,.1f} s, {row['megabytes']} MB"
 
-    versions = list(dict.fromkeys(row["version"] for row in rows if row["side"] == "jbp"))
-    parts = []
-    for title, cell in [
-        ("jbp's time, and how many times as long each peer takes", speed),
-        ("First call and peak memory", waiting),
-    ]:
-        for n, jax in enumerate(versions):
-            sides = JAX_SIDES if n else [side for side in SIDES if any(row["side"] == side for row in rows)]
-            parts.append(f"**{title}, with JAX {jax}**\n\n{_table(by_workload(rows, jax), sides, cell)}")
-    return "\n\n".join(parts)
+def _speed(row: Row, sides: dict[str, Row]) -> str:
+    """The fastest peer is in bold."""
+    if row["side"] == "jbp":
+        return f"{row['seconds']:.3f} s"
+    times = row["seconds"] / sides["jbp"]["seconds"]
+    text = f"{times:,.{0 if times > 20 else 1}f}×"
+    if row["seconds"] == min(peer["seconds"] for side, peer in sides.items() if side != "jbp"):
+        text = f"**{text}**"
+    return text if row["alike"] else f"{text} †"
+
+
+def _waiting(row: Row, _: dict[str, Row]) -> str:
+    return f"{row['first']:,.2f} s, {row['megabytes']} MB"
 
 
 def publish(rows: list[Row], root: Path) -> None:
@@ -72,9 +81,9 @@ def publish(rows: list[Row], root: Path) -> None:
     figure.savefig(root / "figures" / "speed.png", dpi=110)
 
 
-def _table(found: dict[str, dict[str, Row]], sides: list[str], cell: Callable[[Row, Row], str]) -> str:
+def _table(
+    found: dict[str, dict[str, Row]], sides: list[str], cell: Callable[[Row, dict[str, Row]], str]
+) -> str:
     lines = [["Workload", *sides], ["---"] * (1 + len(sides))]
-    lines += [
-        [name, *(cell(own[s], own["jbp"]) if s in own else "" for s in sides)] for name, own in found.items()
-    ]
+    lines += [[name, *(cell(own[s], own) if s in own else "" for s in sides)] for name, own in found.items()]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -25,6 +25,7 @@ def run_page(tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in PAGES if code_of(name) and name not in ("README.md", "tutorial.md")]
 )
@@ -39,6 +40,7 @@ def test_the_readmes_example_prints_what_it_says(run_page):
     assert 100 * (run.status == "converged").mean() == pytest.approx(float(shown[1]), abs=1)
 
 
+@pytest.mark.slow
 def test_the_tutorial_is_the_script_and_finds_what_it_says(run_page):
     script = (ROOT / "experiments" / "semantic.py").read_text(encoding="utf-8")
     assert code_of("tutorial.md").split() == script.split('"""')[2].split()

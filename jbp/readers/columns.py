@@ -159,7 +159,7 @@ def _is_idle(sheet: Sheet, name: str) -> bool:
         return False
     if REMARKS_NAME.fullmatch(name):
         return not (is_numeric(column) and column.count())
-    return pd.isna(column.iloc[0]) and not column.count() and name != sheet.frame.columns[-1]
+    return pd.isna(column.values[0]) and not column.count() and name != sheet.frame.columns[-1]
 
 
 def has_few_values(column: pd.Series) -> bool:

@@ -27,7 +27,7 @@ DATE = re.compile(rf"(?:{'|'.join(SPELLINGS)})(?:,?[ T]\d\d?:\d\d.*)?", re.IGNOR
 def holds_dates(column: pd.Series, numbers_too: bool) -> bool:
     """Whether most of its text is dates. With `numbers_too`, or all of its numbers are, as 20240304 is."""
     if is_numeric(column):
-        could_be = numbers_too and 19e6 < column.iloc[0] < 21e6  # which rules most columns out at once
+        could_be = numbers_too and 19e6 < column.values[0] < 21e6  # which rules most columns out at once
         return bool(could_be) and all(DATE.fullmatch(f"{x:.10g}") for x in sample(column))
     spellings = sample(column).astype(object).unique()
     return 2 * sum(bool(DATE.fullmatch(text)) for text in spellings) > len(spellings)

@@ -212,9 +212,9 @@ def _unlike_those_below(rows: Rows) -> tuple[list[bool], list[bool]]:
     over_numbers = []
     over_labels = []
     for n, cell in enumerate(top):
-        below = [cells[n].casefold() for _, cells in rest if n < len(cells) and cells[n] not in MISSING]
         if cell in MISSING:
             continue
+        below = [cells[n].casefold() for _, cells in rest if n < len(cells) and cells[n] not in MISSING]
         if 2 * sum(map(_is_text, below[:50])) < len(below[:50]):
             over_numbers.append(_is_text(cell))
         elif _is_text(cell) and 0 < 2 * len(set(below)) <= len(below):

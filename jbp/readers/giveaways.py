@@ -27,6 +27,8 @@ def identifies_rows(sheet: Sheet, name: str) -> bool:
     column = sheet.frame[name]
     if ID_NAME.fullmatch(name):
         return True
+    if is_numeric(column) and column.to_numpy()[0] % 1 > 0:  # which settles most columns of a wide table
+        return False
     if holds_dates(column, numbers_too=True) or name in sheet.faults:  # a measurement with a slip in it
         return False
     cells = sample(column)

@@ -97,7 +97,7 @@ def read_table(
 
 
 def gap_notes(frame: pd.DataFrame, inputs: Sequence[str]) -> Iterator[str]:
-    counts = frame[list(inputs)].isna().sum()
+    counts = pd.Series({name: pd.isna(frame[name].values).sum() for name in inputs})
     if total := counts.sum():
         where = listed(list(counts.index[counts > 0]))
         yield f"missing inputs: {total:,}, in {where}; each subject fills them in from its own training rows"
@@ -172,7 +172,7 @@ def _coding(
             column = Column(name, bits=bits)
         else:
             column = labelled(values, case, numbered=name in found.codes)
-        return column._replace(gaps=bool(values.hasnans))
+        return column._replace(gaps=bool(pd.isna(values.values).any()))
 
     def as_target(name: str) -> Column:
         if kind != "classes":

@@ -24,6 +24,12 @@ def test_dissimilarities():
     np.testing.assert_allclose(by_correlation, 1 - np.corrcoef(VALUES[1, 1]), atol=1e-12)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "correlation", "cosine", "cityblock"])
+def test_dissimilarities_are_scipys(metric):
+    expected = [[distance.pdist(table, metric) for table in tables] for tables in VALUES]
+    np.testing.assert_allclose(analysis.dissimilarities(ACTIVATIONS, metric).values[..., *UPPER], expected)
+
+
 @pytest.mark.parametrize(
     ("method", "oracle"),
     [

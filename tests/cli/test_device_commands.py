@@ -25,6 +25,7 @@ def only_xor(monkeypatch):
     monkeypatch.setattr(diagnostics, "workloads", lambda seed: {"xor": xor})
 
 
+@pytest.mark.slow
 def test_check_passes_and_says_when_there_is_only_a_cpu(only_xor, tmp_path):
     with jax.default_device("cpu"):
         result = command("check", "--subjects", 16, "--out", tmp_path)

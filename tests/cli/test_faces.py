@@ -26,6 +26,7 @@ def photographs(folder, faces, keep=slice(None), mode="L"):
     return folder
 
 
+@pytest.mark.slow
 def test_megamix_runs_with_no_data_and_says_that_its_faces_are_rendered(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "megamix-results").mkdir()
@@ -41,6 +42,7 @@ def test_megamix_runs_with_no_data_and_says_that_its_faces_are_rendered(tmp_path
     assert set(times["stimuli"]) == {"rendered"}
 
 
+@pytest.mark.slow
 def test_expressions_on_a_folder_keeps_names_as_text_and_does_not_overwrite(rendered, tmp_path):
     folder, out = photographs(tmp_path / "<i>mine", rendered, mode="RGBA"), tmp_path / "out"
     rows = [

@@ -5,7 +5,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -310,13 +309,19 @@ run = jbp.train(
 """
 
 
+KILLED_IN_THE_FOURTH_SAVE = """
+import os, sys, jbp
+from jbp.backends.kernel.backend import OnCores
+
+OnCores.round_length = lambda *_: 500
+saves = iter(range(4, 0, -1))
+checkpoint = jbp.Checkpoint(sys.argv[1], seconds=0, on_save=lambda: next(saves) > 1 or os._exit(9))
+"""
+
+
 def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
     path, left_alone = tmp_path / "run.nc", {"jbp": jbp, "checkpoint": None}
-    script = f"import jbp\ncheckpoint = jbp.Checkpoint({str(path)!r}, seconds=0)\n{LONG_RUN}"
-    with subprocess.Popen([sys.executable, "-c", script]) as process:
-        while process.poll() is None and not (path.exists() and jbp.load(path).limit):
-            time.sleep(0.02)
-        process.kill()
+    assert subprocess.call([sys.executable, "-c", KILLED_IN_THE_FOURTH_SAVE + LONG_RUN, path]) == 9
     killed = jbp.load(path)
     assert 0 < killed.limit < 6000 and "unfinished" in repr(killed)
 

@@ -142,6 +142,7 @@ def final_error(network, rule):
     ],
     ids=["rate", "momentum", "by projection", "Schedule", "function", "adam", "finished", "slope and range"],
 )
+@pytest.mark.slow
 def test_learning_can_be_differentiated_and_mapped_over_a_setting(learn, float64):
     nearby = jax.jit(jax.vmap(learn))(jnp.array([0.5 - 1e-6, 0.5 + 1e-6])).tolist()
     slope = float(jax.jit(jax.grad(learn))(0.5))

@@ -20,6 +20,7 @@ def megamix(rendered):
     return models.megamix(rendered, subjects=8, actor="r02")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "study", [models.expressions, partial(models.megamix, actor="R01")], ids=["expressions", "megamix"]
 )
@@ -133,6 +134,7 @@ def test_a_human_confusion_matrix_is_read_by_name(tmp_path):
         models.read_confusions(tmp_path / "a.csv")
 
 
+@pytest.mark.slow
 def test_the_model_on_cafe(real_data):
     faces = vision.read_faces(real_data / "cafe")
     assert models.expressions(faces).accuracy[0] >= 0.75

@@ -100,6 +100,7 @@ def recurrent_networks(draw):
     return Network(layers, links, truncate=draw(st.sampled_from([None, 1, 2, 3])))
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(recurrent_networks(), st.integers(0, 99), st.booleans())
 def test_backprop_through_time_full_and_truncated(network, seed, damaged):

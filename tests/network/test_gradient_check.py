@@ -36,6 +36,7 @@ class NanUnit(Softplus):
         return jnp.sqrt(v)
 
 
+@pytest.mark.slow
 def test_right_derivatives_pass_and_precision_is_left_alone():
     assert jbp.check_gradients(Softplus()) < 1e-12
     assert jbp.check_gradients(LogCosh()) < 1e-12

@@ -4,6 +4,7 @@ Each round lists the members that are still running, so that the others give up 
 """
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -12,11 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jbp.backends.interface import Advanced, Job, Program
+from jbp.backends.interface import SECONDS_PER_CALL, Advanced, Job, Program
 from jbp.backends.kernel import kernels, tracing
 from jbp.backends.kernel.calls import Caller, Inputs, as_traced, numbered
 
 PAUSES_PER_ROUND = 4  # so a round lasts about a second
+CAUTION = 4  # the first round is this much shorter, in case the plan's count of cycles is far too low
 SHORTEST_ROUND = 1 / 100  # of a pause; shorter rounds would spend more on their start than they saved
 
 
@@ -52,15 +54,15 @@ class OnCores:
         self.call = Caller(
             inputs, (steps.prepare, steps.observe.graph, steps.step), partial(kernels.stepping, steps)
         )
+        self.steps_per_pause = self.call.plan.steps_per_pause / CAUTION
 
     def round_length(self, done: int) -> int:
-        plan = self.call.plan
-        vectors = max(1, math.ceil(len(self._running()) / (plan.lanes * plan.workers)))
-        length = plan.steps_per_pause * min(1, PAUSES_PER_ROUND / vectors)
-        if (
-            self.program.can_stop
-        ):  # short at first, when most are stopping: they would hold lanes, and room for reports
-            length = min(length, max(SHORTEST_ROUND * plan.steps_per_pause / vectors, done / 4))
+        vectors = self._vectors(self._running())
+        length = self.steps_per_pause * min(1, PAUSES_PER_ROUND / vectors)
+        if self.program.can_stop:
+            # Most stop early, and would hold their lanes and room for reports until the round ended.
+            shortest = SHORTEST_ROUND * self.call.plan.steps_per_pause / vectors
+            length = min(length, max(shortest, done / 4))
         return math.ceil(length)
 
     def advance(self, steps: int, progress: Callable[[int], None], due: Sequence[int] = ()) -> Advanced:
@@ -86,13 +88,20 @@ class OnCores:
         def on_tile(first: int, count: int) -> None:
             progress(steps * len(running[first : first + count]))
 
+        began = time.perf_counter()
         self.call(arguments, np.concatenate([running, stopped]), steps, on_tile)
+        pauses = (time.perf_counter() - began) / SECONDS_PER_CALL
+        self.steps_per_pause = min(self.call.plan.steps_per_pause, steps * self._vectors(running) / pauses)
         return Advanced(running, reports, jax.tree.unflatten(self.observation.structure, observed))
 
     def read(self, select: Callable[[PyTree], PyTree]) -> PyTree:
         selected = select(jax.tree.unflatten(self.structure, self.leaves))
         self.lent.update(map(id, jax.tree.leaves(selected)))
         return selected
+
+    def _vectors(self, members: np.ndarray) -> int:
+        """How many each thread takes on."""
+        return max(1, math.ceil(len(members) / (self.call.plan.lanes * self.call.plan.workers)))
 
     def _running(self) -> np.ndarray:
         return np.flatnonzero(self.program.is_running(jax.tree.unflatten(self.structure, self.leaves)))

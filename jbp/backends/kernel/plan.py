@@ -22,6 +22,7 @@ SUM = 12, 0
 WAIT = 80  # for each pass of a loop, however many vectors it takes on
 CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
+MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
 SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop works on
 
 
@@ -36,7 +37,8 @@ class Plan:
 def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
     """For members that repeat the last of the graphs, on vectors of `width` floats."""
     workers = machine.cores()
-    choices = [1, width, 2 * width, 4 * width] if can_share_vectors(graphs) else [1]
+    most = MOST_IN_VECTORS / _largest_array(graphs) if can_share_vectors(graphs) else 1
+    choices = [1, *(lanes for lanes in (width, 2 * width, 4 * width) if lanes <= most)]
     cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
     lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))
     team = 1
@@ -48,6 +50,12 @@ def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
 @lru_cache(maxsize=256)
 def can_share_vectors(graphs: tuple[Graph, ...]) -> bool:
     return not any(operation.name in ONE_AT_A_TIME for graph in graphs for operation in graph.walk())
+
+
+@lru_cache(maxsize=256)
+def _largest_array(graphs: tuple[Graph, ...]) -> int:
+    worked = (operation for graph in graphs for operation in graph.walk() if operation.name not in FREE)
+    return max([1, *(math.prod(x.shape) for operation in worked for x in operation.outputs)])
 
 
 @lru_cache(maxsize=1024)

@@ -107,7 +107,7 @@ def assert_alike(run, reference):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 36))]
+    "seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, *range(4, 36)))]
 )
 def test_random_studies(seed, float64):
     train = study(seed)
