@@ -6,7 +6,7 @@ import numpy as np
 import optax
 
 import jbp
-from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, Workload
 from jbp import train
 
 
@@ -15,6 +15,19 @@ def network(work: Workload, loss: str) -> jbp.Network:
         return jbp.mlp(work.sizes, init_range=INIT_RANGE, loss=loss)
     if work.kind == "recurrent":
         return jbp.elman(work.sizes, init_range=INIT_RANGE, truncate=None)
+    if work.kind == "stream":
+        return jbp.elman(work.sizes, init_range=INIT_RANGE)
+    if work.kind == "gru":
+        return jbp.gru(work.sizes, init_range=INIT_RANGE)
+    if work.kind == "clamped":
+        layers = [
+            jbp.Layer(
+                "visible", work.sizes[0], dt=DT, integrate="output", clamp="hard", loss="cross-entropy"
+            ),
+            jbp.Layer("hub", work.sizes[1], dt=DT, integrate="output"),
+        ]
+        links = [("visible", "hub"), ("hub", "hub"), ("hub", "visible")]
+        return jbp.Network(layers, links, init_range=INIT_RANGE, synchronous=True)
     if work.kind == "table":
         return jbp.mlp(
             work.sizes, hidden="relu", output="softmax", loss="cross-entropy", init_range=INIT_RANGE
@@ -48,10 +61,13 @@ def network(work: Workload, loss: str) -> jbp.Network:
 def run(
     work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int, loss: str = "squared-error"
 ) -> np.ndarray:
+    kind = jbp.Stream if work.kind == "stream" else jbp.Sequences if work.has_time else jbp.Patterns
     trained = train(
         network(work, loss),
-        (jbp.Sequences if work.has_time else jbp.Patterns)(inputs, targets),
-        jbp.optimiser(optax.adam, learning_rate=ADAM_RATE) if work.adam else jbp.momentum(RATE, MOMENTUM),
+        kind(inputs, targets),
+        jbp.optimiser(optax.adam, learning_rate=ADAM_RATE)
+        if work.adam
+        else jbp.momentum(work.rate, MOMENTUM),
         subjects=work.subjects,
         seed=seed,
         epochs=work.epochs,

@@ -14,15 +14,19 @@ import numpy as np
 import optax
 from jax import Array
 
-from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, RATE, Workload
+from benchmarks.workloads import ADAM_RATE, DT, INIT_RANGE, KERNEL, MOMENTUM, POOL, SCORED, Workload
 
 Layers = list[tuple[Array, Array]]  # each one's weights, as (from, to), and biases
 
 
 def initial_layers(work: Workload, key: Array) -> Layers:
     shapes = list(pairwise(work.sizes))
-    if work.has_time:  # the hidden layer's inputs and its context share one matrix
+    if work.has_time or work.kind == "stream":  # the hidden layer's inputs and its context share one matrix
         shapes[0] = work.sizes[0] + work.sizes[1], work.sizes[1]
+    if work.kind == "gru":  # so do the two gates and the candidate
+        shapes[0] = shapes[0][0], 3 * work.sizes[1]
+    if work.kind == "clamped":
+        shapes.append(work.sizes[::-1])
     if work.kind == "convolutional":
         side, maps, outputs = work.sizes
         shapes = [(KERNEL**2, maps), (1, maps), (maps * ((side - KERNEL + 1) // POOL) ** 2, outputs)]
@@ -67,6 +71,34 @@ def continuous(layers: Layers, sequences: Array) -> Array:
     return dense(layers[1:], hidden).swapaxes(0, 1)
 
 
+def gru(layers: Layers, sequences: Array) -> Array:
+    (weights, biases), inputs = layers[0], sequences.shape[-1]
+    size = len(biases) // 3
+
+    def step(hidden: Array, drive: Array) -> tuple[Array, Array]:
+        echo = hidden @ weights[inputs:]
+        update, reset = jnp.split(jax.nn.sigmoid(drive[:, : 2 * size] + echo[:, : 2 * size]), 2, axis=1)
+        hidden += update * (jnp.tanh(drive[:, 2 * size :] + reset * echo[:, 2 * size :]) - hidden)
+        return hidden, hidden
+
+    drives = sequences.swapaxes(0, 1) @ weights[:inputs] + biases
+    hidden = jax.lax.scan(step, jnp.zeros((len(sequences), size)), drives)[1]
+    return dense(layers[1:], hidden).swapaxes(0, 1)
+
+
+def clamped_error(layers: Layers, sequences: Array, targets: Array) -> Array:
+    def step(state: tuple[Array, Array], clamps: Array) -> tuple[tuple[Array, Array], Array]:
+        visible, hub = state
+        free = visible + DT * (dense(layers[1:], hub) - visible)
+        hub += DT * (dense(layers[:1], jnp.concatenate(state, axis=1)) - hub)
+        visible = jnp.where(jnp.isnan(clamps), free, clamps)
+        return (visible, hub), visible
+
+    rest = jnp.nan_to_num(sequences[:, 0], nan=0.5), jnp.full((len(sequences), len(layers[0][1])), 0.5)
+    y = jax.lax.scan(step, rest, sequences.swapaxes(0, 1))[1][-SCORED:].swapaxes(0, 1)
+    return -jnp.log(jnp.where(targets[:, -SCORED:] == 1, y, 1 - y)).sum()
+
+
 def convolutional(layers: Layers, images: Array) -> Array:
     (kernels, biases), (gains, offsets), side = *layers[:2], round(images.shape[1] ** 0.5)
     kernels = kernels.reshape(KERNEL, KERNEL, 1, -1)
@@ -85,7 +117,10 @@ def total_error(kind: str, layers: Layers, inputs: Array, targets: Array) -> Arr
         unit = jax.nn.relu if kind == "table" else jax.nn.sigmoid
         loss = optax.softmax_cross_entropy if kind == "table" else optax.sigmoid_binary_cross_entropy
         return loss(unit(inputs @ lower + lower_biases) @ upper + upper_biases, targets).sum()
+    if kind == "clamped":
+        return clamped_error(layers, inputs, targets)
     network = {
+        "gru": gru,
         "dense": dense,
         "recurrent": recurrent,
         "continuous": continuous,
@@ -95,7 +130,7 @@ def total_error(kind: str, layers: Layers, inputs: Array, targets: Array) -> Arr
 
 
 def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tuple[Layers, Array]:
-    optimiser = optax.adam(ADAM_RATE) if work.adam else optax.sgd(RATE, MOMENTUM)
+    optimiser = optax.adam(ADAM_RATE) if work.adam else optax.sgd(work.rate, MOMENTUM)
     if work.kind == "table":
         inputs = jax.nn.standardize(inputs, axis=0)
 
@@ -108,7 +143,20 @@ def train_one(work: Workload, inputs: Array, targets: Array, key: Array) -> tupl
         updates, velocity = optimiser.update(gradients, velocity)
         return (optax.apply_updates(layers, updates), velocity), error
 
+    def elman_error(layers: Layers, context: Array, word: Array, target: Array) -> tuple[Array, Array]:
+        hidden = dense(layers[:1], jnp.concatenate([word, context]))
+        return 0.5 * jnp.sum(jnp.square(dense(layers[1:], hidden) - target)), hidden
+
+    def hear(carry: Any, pair: tuple[Array, Array]) -> tuple[Any, Array]:
+        (layers, velocity), context = carry
+        (error, context), gradients = jax.value_and_grad(elman_error, has_aux=True)(layers, context, *pair)
+        updates, velocity = optimiser.update(gradients, velocity)
+        return ((optax.apply_updates(layers, updates), velocity), context), error
+
     def epoch(carry: Any, epoch_key: Array) -> tuple[Any, Array]:
+        if work.kind == "stream":
+            (carry, _), errors = jax.lax.scan(hear, (carry, jnp.full(work.sizes[1], 0.5)), (inputs, targets))
+            return carry, jnp.mean(errors)
         if work.batch_size == work.patterns:
             return descend(carry, ...)
         batches = jax.random.permutation(epoch_key, work.patterns).reshape(-1, work.batch_size)

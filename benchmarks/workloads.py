@@ -9,6 +9,11 @@ STEPS = 20  # in each sequence of a recurrent workload
 DT = 0.2  # of a continuous one
 ACTIVE = 5  # inputs and targets of each word in a reading one, as in Plaut et al. (1996)
 KERNEL, POOL = 3, 2  # of a convolutional one
+CLAMPED, SCORED = 8, 4  # the first and the last steps of a clamped one
+
+Kind = Literal[
+    "dense", "recurrent", "convolutional", "table", "continuous", "reading", "stream", "clamped", "gru"
+]
 
 
 class Workload(NamedTuple):
@@ -16,6 +21,10 @@ class Workload(NamedTuple):
 
     A "table" has the defaults of `jbp train`: ReLU units, a softmax, and z-scores. A "continuous" network is
     a recurrent one whose fields are time-averaged. "reading" has sparse inputs and cross-entropy.
+
+    A "stream" is an Elman network on one sequence of one-hot words, whose `patterns` are its steps. A
+    "clamped" network is a hub: its first layer is clamped, released and then scored, all units integrate
+    their outputs at once, and the error is cross-entropy. A "gru" is recurrent, with gated units.
     """
 
     sizes: tuple[int, ...]
@@ -23,13 +32,18 @@ class Workload(NamedTuple):
     subjects: int
     batch_size: int
     epochs: int
-    kind: Literal["dense", "recurrent", "convolutional", "table", "continuous", "reading"] = "dense"
+    kind: Kind = "dense"
     adam: bool = False
     criterion: float | None = None  # each subject stops when its epoch's error is below this
 
     @property
+    def rate(self) -> float:
+        """Cross-entropy summed over steps and units needs a lower one."""
+        return RATE / 50 if self.kind == "clamped" else RATE
+
+    @property
     def has_time(self) -> bool:
-        return self.kind in ("recurrent", "continuous")
+        return self.kind in ("recurrent", "continuous", "clamped", "gru")
 
     def data(self) -> tuple[np.ndarray, np.ndarray]:
         """Random inputs of about unit length and binary targets, or XOR if there is a criterion to meet."""
@@ -39,6 +53,18 @@ class Workload(NamedTuple):
         if self.kind == "reading":
             ranks = [rng.random((self.patterns, size)).argsort() for size in (self.sizes[0], self.sizes[-1])]
             return np.float32(ranks[0] < ACTIVE), np.float32(ranks[1] < ACTIVE)
+        if self.kind == "stream":
+            words = np.eye(self.sizes[0], dtype=np.float32)[
+                rng.integers(self.sizes[0], size=self.patterns + 1)
+            ]
+            return words[:-1], words[1:]
+        if self.kind == "clamped":
+            items = rng.binomial(1, 0.3, (self.patterns, 1, self.sizes[0])).astype(np.float32)
+            cues = np.where(
+                np.arange(self.sizes[0]) % 2 == np.arange(self.patterns)[:, None, None] % 2, items, np.nan
+            )
+            time = np.arange(STEPS)[:, None]
+            return np.where(time < CLAMPED, cues, np.nan), np.where(time >= STEPS - SCORED, items, np.nan)
         rows = (self.patterns, STEPS) if self.has_time else (self.patterns,)
         width = self.sizes[0] ** 2 if self.kind == "convolutional" else self.sizes[0]
         inputs = rng.standard_normal((*rows, width), np.float32) / width**0.5
@@ -71,4 +97,7 @@ WORKLOADS = {
     "reading": Workload(
         (105, 100, 61), patterns=2998, subjects=8, batch_size=2998, epochs=40, kind="reading"
     ),
+    "stream": Workload((29, 50, 29), patterns=5000, subjects=32, batch_size=1, epochs=2, kind="stream"),
+    "clamped": Workload((48, 24), patterns=24, subjects=32, batch_size=1, epochs=20, kind="clamped"),
+    "gru": Workload((4, 8, 2), patterns=32, subjects=128, batch_size=4, epochs=40, kind="gru"),
 }

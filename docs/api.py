@@ -23,7 +23,7 @@ GROUPS = {
     "Errors": ["errors"],
     "scikit-learn": ["estimators"],
 }
-MODULES = ["tasks", "recipes", "analysis", "analysis.claims", "plots", "vision", "models"]
+MODULES = ["tasks", "scoring", "recipes", "analysis", "analysis.claims", "plots", "vision", "models"]
 RESULTS = [  # not for users to make
     jbp.InputError, jbp.Run, jbp.Rule, jbp.Coding, jbp.Probe, jbp.recipes.Recipe, jbp.recipes.Outcome,
     jbp.vision.Faces, jbp.vision.Gallery,

@@ -19,10 +19,12 @@ from jbp.ensemble.training import train
 from jbp.errors import InputError
 from jbp.learning.rules import delta, momentum
 from jbp.network.backprop import backprop
+from jbp.network.builders import elman, mlp
 from jbp.network.connections import Convolution
 from jbp.network.gradient_check import check_gradients
-from jbp.network.graph import Network, elman, mlp
-from jbp.network.layers import Layer, Projection
+from jbp.network.graph import Network
+from jbp.network.layers import Layer
+from jbp.network.projections import Projection
 from jbp.reports.files import json_fields
 from jbp.results.run import Run
 

@@ -73,7 +73,7 @@ def frozen_copy(part: Any) -> Any:
     kept = copy.copy(part)
     for name, value in vars(part).items():
         if isinstance(value, Sweep):
-            vars(kept)[name] = Sweep(value.values, value.name or name)
+            vars(kept)[name] = value.named(name)
         elif isinstance(value, Part):
             vars(kept)[name] = frozen_copy(value)
         else:
@@ -139,7 +139,7 @@ class _Blank:
         self.part = copy.copy(part)
         vars(self.part).clear()
         vars(self.part).update(others)
-        self.key = type(part), _hashable(others)
+        self.key = type(part), hashable(others)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Blank) and self.key == other.key
@@ -165,13 +165,14 @@ def _is_traced(value: object) -> bool:
     return isinstance(value, float | np.floating | Sweep | Part)
 
 
-def _hashable(value: Any) -> object:
+def hashable(value: Any) -> object:
+    """A key that is equal for equal arrays, dictionaries and lists."""
     if isinstance(value, np.ndarray | jax.Array):
         return value.shape, value.dtype, np.asarray(value).tobytes()
     if isinstance(value, dict):
-        return frozenset((key, _hashable(item)) for key, item in value.items())
+        return frozenset((key, hashable(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return tuple(map(_hashable, value))
+        return tuple(map(hashable, value))
     with suppress(TypeError):
         return type(value), value, hash(value)
     return id(value)

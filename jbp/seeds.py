@@ -14,7 +14,7 @@ from jbp.settings import check_count
 RANKED = 24  # up to this many patterns, comparing every pair of draws is the quickest shuffle
 
 
-class Stream(IntEnum):
+class Purpose(IntEnum):
     WEIGHTS = 0
     ORDER = 1
     SPLIT = 2
@@ -23,14 +23,14 @@ class Stream(IntEnum):
     LESION = 5
 
 
-def random_bits(seed: int, stream: Stream, subjects: np.ndarray, count: int, label: str = "") -> np.ndarray:
+def random_bits(seed: int, purpose: Purpose, subjects: np.ndarray, count: int, label: str = "") -> np.ndarray:
     """(subject, count) random 64-bit words: subject k owns the k-th stretch of one PCG64 stream.
 
     NumPy can jump to any stretch, promises the same bits in every version, and needs no compilation, where
     JAX's generator takes longer to compile than the training loop does. A `label` picks another stream.
     """
     seed = check_count("seed", seed, least=0, most=2**63 - 1)
-    generator = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(stream, zlib.crc32(label.encode()))))
+    generator = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(purpose, zlib.crc32(label.encode()))))
     origin = generator.state
     parts = []
     for consecutive in np.split(subjects, np.flatnonzero(np.diff(subjects) != 1) + 1):
@@ -39,9 +39,9 @@ def random_bits(seed: int, stream: Stream, subjects: np.ndarray, count: int, lab
     return np.concatenate(parts)
 
 
-def uniform(seed: int, stream: Stream, subjects: np.ndarray, count: int, label: str = "") -> np.ndarray:
+def uniform(seed: int, purpose: Purpose, subjects: np.ndarray, count: int, label: str = "") -> np.ndarray:
     """(subject, count) draws from [0, 1) that float32 holds exactly, so that precision changes no draw."""
-    return (random_bits(seed, stream, subjects, count, label) >> 40).astype(np.float32) * np.float32(2**-24)
+    return (random_bits(seed, purpose, subjects, count, label) >> 40).astype(np.float32) * np.float32(2**-24)
 
 
 def thinned(present: np.ndarray, share: float | np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -56,9 +56,9 @@ def thinned(present: np.ndarray, share: float | np.ndarray, draws: np.ndarray) -
     return present & (rank + draws[..., -1:].astype(float) >= share * present.sum(-1, keepdims=True))
 
 
-def keys(seed: int, stream: Stream, subjects: np.ndarray) -> np.ndarray:
+def keys(seed: int, purpose: Purpose, subjects: np.ndarray) -> np.ndarray:
     """(subject, 2) keys for `draw`, which makes the draws that are needed inside the training loop."""
-    return random_bits(seed, stream, subjects, 2).astype(np.uint32)
+    return random_bits(seed, purpose, subjects, 2).astype(np.uint32)
 
 
 def scramble(x: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
@@ -118,3 +118,10 @@ def sample(bits: UInt32[Array, ""], thresholds: Int[Array, "pattern"], length: i
     draws = jnp.minimum(branch(bits, jnp.arange(length)) >> 1, 2**31 - 2).astype(jnp.int32)
     method = "compare_all" if len(thresholds) <= 4 * RANKED else "scan"
     return jnp.searchsorted(thresholds, draws, side="right", method=method).astype(jnp.int32)
+
+
+def among_first(thresholds: Int[Array, "pattern"], count: Array) -> Int[Array, "pattern"]:
+    """`thresholds` for `sample`, with all the chances shared among the first `count` places."""
+    top = jnp.max(jnp.where(jnp.arange(len(thresholds)) < count, thresholds, 0))
+    share = jnp.minimum(thresholds, top).astype(float) / top.astype(float)
+    return jnp.where(thresholds >= top, 2**31 - 1, (share * (2**31 - 2**10)).astype(jnp.int32))

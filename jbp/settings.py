@@ -1,10 +1,11 @@
 """Numeric settings: plain numbers, sweeps over several, and schedules that change with the epoch."""
 
+import copy
 import math
 import numbers
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -16,6 +17,11 @@ from jaxtyping import Array, PyTree
 from jbp.errors import InputError
 
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+RESULT_NAMES = {
+    "subject", "epoch", "epochs", "pattern", "time", "unit", "set", "row", "layer", "bound", "status",
+    "error", "accuracy", "pattern_error", "pattern_correct", "validation_error", "last_error", "best_epoch",
+    "recorded_epoch",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, init=False)
@@ -25,18 +31,53 @@ class Sweep:
     Results gain a dimension named after the setting, or `name`. Sweeps with different names are crossed;
     sweeps with the same name move together. If their values differ, each labels the dimension under its
     setting's name, such as "noise[hidden]".
+
+    In place of a set of patterns, it takes a mapping from the names of conditions to their patterns. The
+    dimension is then "condition" by default.
     """
 
-    values: tuple[float, ...]
+    values: tuple[Any, ...]
     name: str | None
+    sets: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # each condition's patterns
+
+    def __init__(self, values: Iterable[float] | Mapping[str, Any], name: str | None = None) -> None:
+        if isinstance(values, Mapping) and values and all(isinstance(key, str) for key in values):
+            set_fields(self, values=tuple(values), name=name or "condition", sets=tuple(values.values()))
+            return
+        listed = _listed("A Sweep", values, "Sweep([0.1, 0.3])")
+        if len(set(listed)) < len(listed):
+            raise InputError(f"A Sweep's values label its cells, so they must differ; got {list(listed)}.")
+        set_fields(self, values=listed, name=name)
+
+    def named(self, default: str) -> Self:
+        """With this name, unless it has one."""
+        named = copy.copy(self)
+        set_fields(named, name=self.name or default)
+        return named
+
+
+class PerSubject(Sweep):
+    """A value of one setting for each subject. It may stand wherever a `Sweep` of numbers may.
+
+    Subject k gets `values[k]`, so every job of an array can pass the whole list. A list that is too short for
+    that must have one value for each of the run's subjects, in their order.
+
+    Results gain a coordinate on "subject", named after the setting, or `name`.
+    """
 
     def __init__(self, values: Iterable[float], name: str | None = None) -> None:
-        listed = np.asarray(list(unmasked(values)) if isinstance(values, Iterable) else values)
-        if listed.ndim != 1 or not listed.size or listed.dtype.kind not in "iuf":
-            raise InputError(f"A Sweep needs a list of numbers, such as Sweep([0.1, 0.3]); got {values!r}.")
-        if len(np.unique(listed)) < len(listed):
-            raise InputError(f"A Sweep's values label its cells, so they must differ; got {listed.tolist()}.")
-        set_fields(self, values=tuple(listed.tolist()), name=name)
+        set_fields(self, values=_listed("PerSubject", values, "PerSubject([0.1, 0.7, 0.7])"), name=name)
+
+    def __repr__(self) -> str:
+        return f"PerSubject(name={self.name!r})"  # merged runs keep the values in their design alone
+
+
+def _listed(what: str, values: Any, example: str) -> tuple[float, ...]:
+    is_list = isinstance(values, Iterable) and not isinstance(values, Mapping)
+    listed = np.asarray(list(unmasked(values)) if is_list else values)
+    if listed.ndim != 1 or not listed.size or listed.dtype.kind not in "iuf":
+        raise InputError(f"{what} needs a list of numbers, such as {example}; got {values!r}.")
+    return tuple(listed.tolist())
 
 
 Number = float | Sweep
@@ -52,7 +93,7 @@ class Schedule:
     (0.5, 0.25)
     """
 
-    def __init__(self, steps: Mapping[int, Number]) -> None:
+    def __init__(self, steps: Mapping[int, Any]) -> None:
         if not isinstance(steps, Mapping):
             raise InputError(
                 f"A Schedule maps epochs to values, as in Schedule({{0: 0.5, 20: 0.25}}); got {steps!r}."
@@ -91,11 +132,16 @@ def checked(name: str, setting: Any, *, sweep: bool = True, **bounds: Any) -> An
         if not sweep:
             raise InputError(f"{name} cannot be swept.")
         checked_array(name, setting.values, **bounds)
-        return Sweep(setting.values, setting.name or name)
+        return setting.named(name)
     if np.ndim(setting):
         hint = f" To compare several, pass jbp.Sweep({setting})." if sweep else ""
         raise InputError(f"{name} must be one number.{hint}")
     return float(checked_array(name, setting, **bounds))
+
+
+def repeated(dim: str, repeats: int | None) -> Sweep | None:
+    """A dimension along which only the random draws differ."""
+    return None if repeats is None else Sweep(range(check_count("repeats", repeats, most=10**6)), dim)
 
 
 def first_values(settings: PyTree) -> PyTree:
@@ -114,14 +160,20 @@ def set_fields(frozen: object, **fields: object) -> None:
 
 
 def checked_array(
-    name: str, given: Any, *, positive: bool = False, below: float = math.inf, most: float = math.inf
+    name: str,
+    given: Any,
+    *,
+    signed: bool = False,
+    positive: bool = False,
+    below: float = math.inf,
+    most: float = math.inf,
 ) -> np.ndarray:
-    """Numbers that are 0 or more, and finite even in float32."""
+    """Numbers that are finite even in float32, and 0 or more unless they are `signed`."""
     values = np.asarray(unmasked(given))
     if values.dtype.kind not in "iuf":
         raise InputError(f"{name} must be a number; got {given!r}.")
-    if (wrong := outside(values, positive=positive, below=below, most=most)).any():
-        lower = "above 0" if positive else "at least 0"
+    if (wrong := outside(abs(values) if signed else values, positive=positive, below=below, most=most)).any():
+        lower = "a number" if signed else "above 0" if positive else "at least 0"
         upper = f"below {below:g}" if below < most else f"at most {most:g}" if most < below else "finite"
         raise InputError(f"{name} must be {lower} and {upper}; got {values[wrong].flat[0]:g}.")
     check_float32(name, values)

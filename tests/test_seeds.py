@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jbp.seeds import RANKED, Stream, draw, keys, shuffle, uniform
+from jbp.seeds import RANKED, Purpose, draw, keys, shuffle, uniform
 
 
 def orders(count, subjects, epochs, length=None, bound=None):
@@ -15,7 +15,7 @@ def orders(count, subjects, epochs, length=None, bound=None):
         return shuffle(draw(key, epoch), count, length or count, bound or count)
 
     every = jax.jit(jax.vmap(jax.vmap(one, (None, 0)), (0, None)))
-    return np.asarray(every(keys(0, Stream.ORDER, np.arange(subjects)), np.arange(epochs)))
+    return np.asarray(every(keys(0, Purpose.ORDER, np.arange(subjects)), np.arange(epochs)))
 
 
 def assert_uniform(outcomes, kinds):
@@ -55,12 +55,12 @@ def test_padding_does_not_change_an_order(bound):
 
 
 def test_a_subjects_draws_depend_on_the_seed_the_stream_and_its_number_alone():
-    everyone = uniform(3, Stream.WEIGHTS, np.arange(1000), 5)
+    everyone = uniform(3, Purpose.WEIGHTS, np.arange(1000), 5)
     np.testing.assert_array_equal(
-        uniform(3, Stream.WEIGHTS, np.array([999, 4, 5, 0]), 5), everyone[[999, 4, 5, 0]]
+        uniform(3, Purpose.WEIGHTS, np.array([999, 4, 5, 0]), 5), everyone[[999, 4, 5, 0]]
     )
     for other in (
-        uniform(4, Stream.WEIGHTS, np.arange(1000), 5),
-        uniform(3, Stream.SPLIT, np.arange(1000), 5),
+        uniform(4, Purpose.WEIGHTS, np.arange(1000), 5),
+        uniform(3, Purpose.SPLIT, np.arange(1000), 5),
     ):
         assert abs(np.corrcoef(everyone.ravel(), other.ravel())[0, 1]) < 0.05

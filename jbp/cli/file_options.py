@@ -65,6 +65,14 @@ SkipProc = Annotated[
 Unclamped = Annotated[
     float | None, Option(metavar="VALUE", help="The value for an input of -.", rich_help_panel=LENS)
 ]
+Ticks = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="Steps in each interval of max: and grace:; 1 by default. With 0, each event is one step.",
+        rich_help_panel=LENS,
+    ),
+]
 Freq = Annotated[
     Literal["ignore", "weight", "draw"] | None,
     Option(

@@ -27,7 +27,7 @@ COLUMNS = {
     "--target": "targets", "--input": "inputs", "--ignore": "ignore", "--keep": "keep", "--names": "names",
     "--frequency": "frequencies", "--group": "groups", "--as": "kind", "--match-case": "match_case",
 }  # fmt: skip
-EXAMPLES = {"--input-size": "inputs", "--target-size": "targets", "--freq": "freq"}
+EXAMPLES = {"--input-size": "inputs", "--target-size": "targets", "--freq": "freq", "--ticks": "ticks"}
 READERS = {
     "table": Reader("a table", jbp.read_table, COLUMNS | FOR_ANY_TABLE),
     "lens": Reader("a LENS file", jbp.read_lens, EXAMPLES | FOR_ANY_LENS),

@@ -77,6 +77,7 @@ def train(
     target_size: reading.TargetSize = None,
     skip_proc: reading.SkipProc = False,
     unclamped: reading.Unclamped = None,
+    ticks: reading.Ticks = None,
     freq: reading.Freq = None,
     out: Annotated[
         Path | None, _option(SAVING, "DIR", "Write the run and its report to this folder.")
@@ -103,6 +104,7 @@ def train(
             "--target": target, "--input": inputs, "--ignore": ignore, "--names": names, "--group": group,
             "--frequency": frequency, "--as": kind, "--header": header, "--match-case": match_case,
             "--sheet": sheet, "--skip-proc": skip_proc or None, "--unclamped": unclamped, "--freq": freq,
+            "--ticks": ticks,
             "--keep": keep, "--day-first": day_first,
             "--input-size": parsing.group_sizes("--input-size", input_size),
             "--target-size": parsing.group_sizes("--target-size", target_size),

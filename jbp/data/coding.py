@@ -44,6 +44,7 @@ class Coding:
         keys: columns that only say which row is which.
         input_groups, target_groups: the sizes of a LENS file's groups, in order.
         sequences: whether the patterns unfold in time.
+        ticks: the steps in an interval of a LENS file, or 0 if each of its events was one step.
     """
 
     inputs: tuple[Column, ...]
@@ -55,6 +56,7 @@ class Coding:
     input_groups: dict[str, int] = field(default_factory=dict)
     target_groups: dict[str, int] = field(default_factory=dict)
     sequences: bool = False
+    ticks: int = 0
 
     @classmethod
     def of_units(cls, inputs: list[str], targets: list[str], kind: Kind) -> Self:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from jbp.data.patterns import Patterns
-from jbp.network.graph import Network, mlp
+from jbp.network.builders import mlp
+from jbp.network.graph import Network
 from jbp.network.layers import Layer
 from jbp.network.units import Unit
 

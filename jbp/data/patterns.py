@@ -1,22 +1,25 @@
 """Sets of input and target patterns, shared by all subjects or particular to each."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jbp.data.coding import Coding
+from jbp.data.properties import checked_properties
 from jbp.errors import InputError
-from jbp.settings import check_count, check_name, unmasked
+from jbp.settings import Schedule, check_count, check_name, unmasked
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Columns = np.ndarray | dict[str, np.ndarray]
 MAX_SUBJECTS = 10**8
 COLUMNS = ("inputs", "targets")
-EXTRAS = ("weights", "frequencies", "names")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +41,18 @@ class Patterns:
         weights: a factor on each pattern's error, shaped (pattern,) or (subject, pattern).
         frequencies: shaped likewise. An epoch then draws as many patterns as there are, with replacement
             and in proportion to these. To scale the error by frequency instead, pass them as `weights`.
+            A `jbp.Schedule` of such arrays changes them at given epochs.
+        entry: shaped likewise: the epochs completed before each pattern joins the training set.
         names: a label for each pattern.
+        properties: a DataFrame, or a mapping of columns, with a row for each pattern, such as its category.
+            They label results, and are columns of `Run.table`.
         gaps: whether inputs may be missing, as NaN or masked. Each subject then fills a gap with that unit's
-            mean over its own training patterns.
+            mean over its own training patterns. In a layer with a clamp, a gap releases the unit.
     """
 
+    each = "pattern"  # what errors call the axis that runs through them
     axes: tuple[str, ...] = ("unit",)  # of one pattern
+    options: tuple[str, ...] = ("weights", "frequencies", "entry", "names", "properties")
 
     def __init__(
         self,
@@ -51,15 +60,19 @@ class Patterns:
         targets: ArrayLike | Mapping[str, ArrayLike] | None = None,
         *,
         weights: ArrayLike | None = None,
-        frequencies: ArrayLike | None = None,
+        frequencies: ArrayLike | Schedule | None = None,
+        entry: ArrayLike | None = None,
         names: Sequence[str] | None = None,
+        properties: "pd.DataFrame | Mapping[str, ArrayLike] | None" = None,
         gaps: bool = False,
     ) -> None:
         self.gaps = bool(gaps)
         self.inputs = self._columns("inputs", inputs)
         self.targets = None if targets is None else self._columns("targets", targets)
         self.weights = None if weights is None else _for_each_pattern("weights", weights)
-        self.frequencies = None if frequencies is None else _for_each_pattern("frequencies", frequencies)
+        self.frequencies = None if frequencies is None else _frequencies(frequencies)
+        self.entry = None if entry is None else _for_each_pattern("epochs of entry", entry)
+        self.properties = None if properties is None else checked_properties(properties)
         self.names = None if names is None else np.array([str(name) for name in names])
         # With `rows`, each subject sees only some of the patterns: (subject, place), padded with -1.
         self.rows: np.ndarray | None = None
@@ -69,7 +82,7 @@ class Patterns:
 
         shapes = [
             (role, array.shape[: -len(self.axes)] if role in COLUMNS else array.shape)
-            for role in COLUMNS + EXTRAS
+            for role in COLUMNS + self.options
             for array in jax.tree.leaves(getattr(self, role))
         ]
         self._count = _agree("patterns", [(role, shape[-1]) for role, shape in shapes])
@@ -93,6 +106,18 @@ class Patterns:
     def target_count(self) -> int:
         return sum(array.shape[-1] for array in jax.tree.leaves(self.targets))
 
+    @property
+    def is_curriculum(self) -> bool:
+        """Whether what is presented changes with the epoch."""
+        return self.entry is not None or isinstance(self.frequencies, Schedule)
+
+    def extras(self, change: Callable[[np.ndarray], np.ndarray] = lambda x: x) -> dict[str, Any]:
+        """Its `options` as keyword arguments, with each array put through `change`."""
+        extras = {role: jax.tree.map(change, getattr(self, role)) for role in self.options}
+        if self.properties:  # in their own order, which JAX does not keep
+            extras["properties"] = {name: extras["properties"][name] for name in self.properties}
+        return extras
+
     def __repr__(self) -> str:
         count = f"{len(self)} patterns"
         if self.rows is not None:
@@ -112,8 +137,7 @@ class Patterns:
             index = np.concatenate([np.flatnonzero(self.names == name) for name in wanted])
         chosen = np.atleast_1d(np.arange(len(self))[index])
         columns = jax.tree.map(lambda a: a.take(chosen, -1 - len(self.axes)), (self.inputs, self.targets))
-        extras = jax.tree.map(lambda a: a[..., chosen], {role: getattr(self, role) for role in EXTRAS})
-        part = type(self)(*columns, **extras, gaps=self.gaps)
+        part = type(self)(*columns, **self.extras(lambda a: a[..., chosen]), gaps=self.gaps)
         part.coding = self.coding
         return part
 
@@ -172,14 +196,14 @@ class Patterns:
         """For each pattern, whether it has any weight and any chance of being drawn."""
         learned = np.ones(len(self), bool)
         for factors in (self.weights, self.frequencies):
-            if factors is not None:
-                learned &= (factors[subject] if factors.ndim == 2 else factors) > 0
+            if stages := [x[subject] if x.ndim == 2 else x for x in jax.tree.leaves(factors)]:
+                learned &= np.any(stages, axis=0)
         return learned
 
     def first(self, array: np.ndarray, wrong: np.ndarray) -> str:
         """The first wrong value in these patterns' inputs or targets, and its place, in words."""
         place = np.unravel_index(wrong.argmax(), wrong.shape)
-        axes = ("subject", "pattern", *self.axes)[-array.ndim :]
+        axes = ("subject", self.each, *self.axes)[-array.ndim :]
         return f"{array[place]:g} at " + ", ".join(f"{axis} {i}" for axis, i in zip(axes, place, strict=True))
 
     def _columns(self, role: str, given: Any) -> Columns:
@@ -192,13 +216,13 @@ class Patterns:
     def _array(self, role: str, given: Any) -> np.ndarray:
         array = as_numbers(role, given)
         if not 0 <= array.ndim - len(self.axes) <= 2 or not array.size:
-            shape = ", ".join(("pattern", *self.axes))
+            shape = ", ".join((self.each, *self.axes))
             raise InputError(f"The {role} must be shaped ({shape}) and not be empty; got {array.shape}.")
         array = array[..., None] if array.ndim == len(self.axes) else array
         wrong = np.isinf(array) | self._missing(array) if role.startswith("inputs") else np.isinf(array)
         if wrong.any():
             hint = (
-                " If inputs may be missing or masked, say so with Patterns(..., gaps=True)."
+                " If inputs may be missing, masked or released from a clamp, say so with gaps=True."
                 if np.isnan(array[wrong][0])
                 else ""
             )
@@ -239,6 +263,12 @@ def _for_each_pattern(role: str, given: ArrayLike) -> np.ndarray:
     if values.ndim not in (1, 2) or not np.all((values >= 0) & np.isfinite(values)):
         raise InputError(f"The {role} must be one finite number, 0 or more, for each pattern.")
     return values
+
+
+def _frequencies(given: ArrayLike | Schedule) -> Any:
+    if not isinstance(given, Schedule):
+        return _for_each_pattern("frequencies", given)
+    return Schedule({start: _for_each_pattern("frequencies", x) for start, x in given.steps.items()})
 
 
 def _agree(what: str, counts: list[tuple[str, int]]) -> int:

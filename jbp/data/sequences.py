@@ -1,14 +1,16 @@
 """Patterns that unfold in time."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from jbp.data.patterns import EXTRAS, Patterns, as_numbers
+from jbp.data.patterns import Patterns, as_numbers
+from jbp.data.streams import Stream
 from jbp.errors import InputError
-from jbp.settings import check_count
+from jbp.settings import check_count, check_name
 
 
 class Sequences(Patterns):
@@ -16,7 +18,8 @@ class Sequences(Patterns):
 
     Inputs and targets are lists of (time, unit) arrays, which may differ in length, or one array shaped
     (pattern, time, unit) in which NaN inputs pad the shorter sequences. A step with NaN targets is not
-    scored. A sequence's error is the sum over its steps.
+    scored. A sequence's error is the sum over its steps. In a layer with a clamp, a NaN input releases
+    the unit for that step.
     """
 
     axes = ("time", "unit")
@@ -29,28 +32,48 @@ class Sequences(Patterns):
                 f"Sequence {n} has inputs and targets of different lengths. Use NaN for no target."
             )
         if options.get("gaps"):
-            raise InputError("A sequence's inputs cannot have gaps, since NaN marks its end.")
+            raise InputError("A sequence's inputs cannot have gaps, since NaN marks its end or a release.")
         super().__init__(inputs, targets, **options)
         columns = jax.tree.leaves((self.inputs, self.targets))
         if len({array.shape[-2] for array in columns}) > 1:
             raise InputError(
                 f"The inputs and targets differ in their time steps: {[a.shape for a in columns]}."
             )
-        ended = self.ended
-        if any((np.isnan(x[..., 0]) != ended).any() for x in jax.tree.leaves(self.inputs)):
-            raise InputError("A sequence must be equally long in every input layer.")
-        if any((ended[..., None] & ~np.isnan(d)).any() for d in jax.tree.leaves(self.targets)):
-            raise InputError("There are targets after the end of a sequence's inputs.")
 
     @classmethod
-    def held(cls, patterns: Patterns, steps: int, *, scored: int = 1) -> Self:
-        """For a network that settles: static inputs held for `steps`, targets in the last `scored`."""
-        if isinstance(patterns, Sequences):
+    def held(
+        cls,
+        patterns: Patterns,
+        steps: int,
+        *,
+        scored: int = 1,
+        clamped: int | Mapping[str, int] | None = None,
+    ) -> Self:
+        """For a network that settles: static inputs held for `steps`, targets in the last `scored`.
+
+        With `clamped`, the inputs are released after that many steps: all of them, or those of named layers.
+        """
+        if isinstance(patterns, Sequences | Stream):
             raise InputError("These are sequences already.")
-        early = np.arange(check_count("steps", steps)) < steps - check_count("scored", scored, most=steps)
-        inputs = jax.tree.map(lambda x: np.repeat(x[..., None, :], steps, axis=-2), patterns.inputs)
-        targets = jax.tree.map(lambda d: np.where(early[:, None], np.nan, d[..., None, :]), patterns.targets)
-        held = cls(inputs, targets, **{role: getattr(patterns, role) for role in EXTRAS}, gaps=patterns.gaps)
+        time = np.arange(check_count("steps", steps))[:, None]
+
+        def during(on: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return np.where(on, values[..., None, :], np.nan)
+
+        def for_steps(count: int | None, inputs: np.ndarray) -> np.ndarray:
+            return during(
+                time < (steps if count is None else check_count("clamped", count, most=steps)), inputs
+            )
+
+        if isinstance(clamped, Mapping):
+            named = patterns.inputs if isinstance(patterns.inputs, dict) else {}
+            for name in clamped:
+                check_name("layer with inputs called", name, named)
+            inputs = {name: for_steps(clamped.get(name), x) for name, x in named.items()}
+        else:
+            inputs = jax.tree.map(partial(for_steps, clamped), patterns.inputs)
+        is_late = time >= steps - check_count("scored", scored, most=steps)
+        held = cls(inputs, jax.tree.map(partial(during, is_late), patterns.targets), **patterns.extras())
         held.rows = patterns.rows
         held.subjects = patterns.subjects
         held.split = patterns.split
@@ -63,8 +86,9 @@ class Sequences(Patterns):
 
     @property
     def ended(self) -> np.ndarray:
-        """(pattern, time): whether a step is padding."""
-        return np.isnan(jax.tree.leaves(self.inputs)[0][..., 0])
+        """(pattern, time): whether a step comes after its sequence's last input."""
+        blank = reduce(np.logical_and, [np.isnan(x).all(-1) for x in jax.tree.leaves(self.inputs)])
+        return np.logical_and.accumulate(blank[..., ::-1], axis=-1)[..., ::-1]
 
     def _array(self, role: str, given: Any) -> np.ndarray:
         if _is_list(given):
@@ -74,10 +98,8 @@ class Sequences(Patterns):
         return super()._array(role, given)
 
     def _missing(self, inputs: np.ndarray) -> np.ndarray:
-        """NaN anywhere but in whole steps that run to the end of a sequence that has begun."""
-        blank = np.isnan(inputs).all(-1, keepdims=True)
-        padding = np.logical_and.accumulate(blank[..., ::-1, :], axis=-2)[..., ::-1, :]
-        return np.isnan(inputs) & ~(padding & ~padding[..., :1, :])
+        """What NaN means depends on the layer, so it is checked beside the network."""
+        return np.zeros(inputs.shape, bool)
 
 
 def _by_layer(given: Any) -> list[Any]:

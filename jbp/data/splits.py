@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jbp.data.patterns import Patterns, Split, subject_numbers
+from jbp.data.streams import Stream
 from jbp.errors import InputError
-from jbp.seeds import Stream, random_bits
+from jbp.seeds import Purpose, random_bits
 from jbp.settings import check_count, checked, unmasked
 
 MAX_ROWS = 10**9  # subjects × patterns; the rows take 4 bytes each
@@ -91,6 +92,8 @@ def _divided(
         raise InputError(
             f"Only a jbp.Patterns(inputs, targets) can be split; got a {type(patterns).__name__}."
         )
+    if isinstance(patterns, Stream):
+        raise InputError("A stream's steps cannot be held out at random. Cut it, as in stream[:1000].")
     width = len(patterns)
     if len(subjects) * width > MAX_ROWS:
         raise InputError(
@@ -106,7 +109,7 @@ def _divided(
     for start in range(0, len(subjects), step):
         block = slice(start, start + step)
         owners, own = np.unique(subjects[block] // method.folds, return_inverse=True)
-        bits = (random_bits(seed, Stream.SPLIT, owners, len(labels) + 1) >> 32).astype(int)[own]
+        bits = (random_bits(seed, Purpose.SPLIT, owners, len(labels) + 1) >> 32).astype(int)[own]
         rows = np.arange(width, dtype=np.int32) if patterns.rows is None else patterns.rows[places[block]]
         rows = np.broadcast_to(rows, (len(bits), rows.shape[-1]))
         if group is None:

@@ -6,30 +6,33 @@ Saving a run and comparing two runs both start from this.
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from jbp.data.patterns import COLUMNS, EXTRAS, Patterns, Split
+from jbp.data.patterns import COLUMNS, Patterns, Split
 from jbp.data.sequences import Sequences
+from jbp.data.streams import Stream
 from jbp.design import stand_ins
 from jbp.design.protocol import Protocol
 from jbp.design.recording import Record
 from jbp.design.stand_ins import Absent, AbsentConnection, AbsentCriterion, AbsentRule, AbsentSignal
 from jbp.errors import InputError
+from jbp.learning import scoring
 from jbp.learning.penalties import Elimination
 from jbp.learning.rule import Fixed, Rule
 from jbp.learning.signals import SIGNALS, Signal
-from jbp.learning.stopping import Criterion, LevelCriterion
+from jbp.learning.stopping import AccuracyReaches, Criterion, LevelCriterion
 from jbp.network.connections import CONNECTIONS, Connection, Masked
 from jbp.network.graph import Network
-from jbp.network.layers import Layer, Projection
+from jbp.network.layers import Layer
 from jbp.network.losses import LOSSES
+from jbp.network.projections import Projection
 from jbp.network.units import UNITS
 from jbp.parts import is_users
-from jbp.settings import Schedule, Sweep
+from jbp.settings import PerSubject, Schedule, Sweep
 
 Arguments = dict[str, Any]
 KINDS: set[type] = {
     Protocol, Network, Layer, Projection, *UNITS.values(), *LOSSES.values(), *CONNECTIONS, *SIGNALS,
     Absent, AbsentConnection, AbsentCriterion, AbsentSignal,
-    Sweep, Schedule, Elimination, Record, Patterns, Sequences, Split,
+    Sweep, PerSubject, Schedule, Elimination, Record, Patterns, Sequences, Stream, Split, *scoring.RULES,
 }  # fmt: skip
 
 
@@ -40,6 +43,13 @@ def describe(value: object) -> tuple[str, Arguments]:
             return _describe_rule(value)
         case Criterion() if is_users(value):
             return describe(AbsentCriterion(stand_ins.for_part(value, "stop")))
+        case AccuracyReaches():
+            return "Criterion", {"name": value.name, "level": value.level, "scoring": value.scoring}
+        case scoring.OwnRule(function=function):
+            name = getattr(function, "__name__", type(function).__name__)
+            return "OwnRule", {
+                "function": function if isinstance(function, Absent) else Absent(name, "scoring")
+            }
         case LevelCriterion():
             return "Criterion", {"name": value.name, "level": value.level}
         case Signal() if is_users(value):
@@ -52,6 +62,11 @@ def describe(value: object) -> tuple[str, Arguments]:
 
 def _arguments(value: Any) -> Arguments:
     match value:
+        case Network():
+            return value.arguments
+        case Sweep():
+            values = dict(zip(value.values, value.sets, strict=True)) if value.sets else value.values
+            return {"values": values, "name": value.name}
         case Layer():
             return _layer_arguments(value)
         case Projection() if type(value.connection) not in KINDS:
@@ -63,7 +78,7 @@ def _arguments(value: Any) -> Arguments:
         case Patterns():
             return {
                 role: getattr(value, role)
-                for role in (*COLUMNS, *EXTRAS, "gaps", "rows", "subjects", "split")
+                for role in (*COLUMNS, *value.options, "gaps", "rows", "subjects", "split")
             }
         case Record():
             return vars(value) | {"measures": {name: Absent(name, "measures") for name in value.measures}}
@@ -82,7 +97,7 @@ def _layer_arguments(layer: Layer) -> Arguments:
     elif loss and type(loss) not in KINDS:
         loss = stand_ins.for_part(loss)
     size = layer.sweep or layer.unit_names or layer.shape
-    return {"name": layer.name, "size": size, "unit": unit, "bias": layer.bias, "loss": loss, "dt": layer.dt}
+    return {"name": layer.name, "size": size} | layer.options | {"unit": unit, "loss": loss}
 
 
 def _describe_rule(rule: Rule) -> tuple[str, Arguments]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -13,14 +13,10 @@ import xarray as xr
 from jaxtyping import PyTree
 from numpy.typing import ArrayLike
 
+from jbp.backends.interface import Indexed
 from jbp.errors import InputError
 from jbp.learning.penalties import Elimination
-from jbp.settings import Schedule, Sweep, check_label, check_name
-
-RESERVED = {
-    "subject", "epoch", "epochs", "pattern", "time", "unit", "set", "row", "layer", "bound", "status",
-    "error", "accuracy", "pattern_error", "validation_error", "last_error", "best_epoch", "recorded_epoch",
-}  # fmt: skip
+from jbp.settings import RESULT_NAMES, PerSubject, Schedule, Sweep, check_label, check_name
 
 Named = Collection[tuple[Any, Any]]  # settings, each after its name
 
@@ -29,10 +25,11 @@ Named = Collection[tuple[Any, Any]]  # settings, each after its name
 class Design:
     """A member is one subject in one cell. Members are numbered cell by cell."""
 
-    sweeps: dict[str, tuple[float, ...]]
+    sweeps: dict[str, tuple[Any, ...]]
     subjects: np.ndarray
     # Where settings share a dimension but not its values: by setting, that dimension and its own values.
     tied: dict[str, tuple[str, tuple[float, ...]]] = field(default_factory=dict)
+    individual: dict[str, np.ndarray] = field(default_factory=dict)  # by `PerSubject`, the subjects' values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,6 +51,7 @@ class Design:
     def coords(self) -> dict[str, Any]:
         coords: dict[str, Any] = {name: list(values) for name, values in self.sweeps.items()}
         coords |= {setting: (dim, list(values)) for setting, (dim, values) in self.tied.items()}
+        coords |= {name: ("subject", values) for name, values in self.individual.items()}
         return coords | {"subject": self.subjects}
 
     def cell_of(self, members: np.ndarray) -> np.ndarray:
@@ -68,20 +66,28 @@ class Design:
         cells = np.arange(0, self.members, len(self.subjects))
         return (cells[:, None] + self.subjects.searchsorted(subjects)).ravel()
 
-    def place_of_cell(self, cell: Mapping[str, float]) -> tuple[int, ...]:
+    def only(self, flags: np.ndarray) -> "Design":
+        individual = {name: values[flags] for name, values in self.individual.items()}
+        return replace(self, subjects=self.subjects[flags], individual=individual)
+
+    def along(self, dim: str) -> np.ndarray:
+        """Each member's place along a sweep's dimension."""
+        shape = [-1 if name == dim else 1 for name in self.dims]
+        return np.broadcast_to(np.arange(len(self.sweeps[dim])).reshape(shape), self.shape).ravel()
+
+    def place_of_cell(self, cell: Mapping[str, float | str]) -> tuple[int, ...]:
         """The index into the sweeps' dimensions of a cell that is named by its values."""
         for name in cell:
             check_name("swept setting", name, self.sweeps)
         place = []
         for name, values in self.sweeps.items():
-            matches = np.flatnonzero(np.isclose(values, cell.get(name, np.nan), rtol=1e-5, atol=0))
-            if not len(matches):
-                listed = ", ".join(f"{value:g}" for value in values)
+            if (found := _place_of(cell.get(name), values)) is None:
+                shown = [repr(value) if isinstance(value, str) else f"{value:g}" for value in values]
                 raise InputError(
-                    f"Give a value for each swept setting. The run tried {name} at {listed}; choose one, "
-                    f"as in `{name}={values[0]:g}`."
+                    f"Give a value for each swept setting. The run tried {name} at {', '.join(shown)}; "
+                    f"choose one, as in `{name}={shown[0]}`."
                 )
-            place.append(int(matches[np.abs(np.take(values, matches) - cell[name]).argmin()]))
+            place.append(found)
         return tuple(place)
 
     def flags(self, subjects: ArrayLike) -> np.ndarray:
@@ -105,58 +111,109 @@ class Design:
             raise InputError("No subject is chosen.")
         return flags
 
-    def by_cell(self, settings: PyTree) -> PyTree:
-        """Every number in `settings` with the cells on a new first axis, so that a sweep compiles nothing."""
-        grid = self.shape[:-1]
-        dtype = jnp.result_type(float)
+    def by_member(self, settings: PyTree) -> PyTree:
+        """Every number in `settings`, with the members on a new first axis."""
+        return self._spread(settings, len(self.subjects))
 
-        def spread(setting: Sweep | ArrayLike) -> np.ndarray:
-            if isinstance(setting, jax.core.Tracer):
-                raise InputError("jbp.train cannot run under jit, vmap or grad. Use jbp.learner there.")
-            if not isinstance(setting, Sweep):
-                return np.broadcast_to(np.asarray(setting, dtype), (self.cells, *np.shape(setting)))
-            along = [-1 if name == setting.name else 1 for name in self.sweeps]
-            return np.broadcast_to(np.asarray(setting.values, dtype).reshape(along), grid).ravel()
+    def indexed(self, settings: PyTree) -> Indexed:
+        """The settings as a back end takes them: as arrays, so that another value compiles nothing."""
+        members = np.arange(self.members)
+        if any(isinstance(x, PerSubject) for x in jax.tree.leaves(settings)):
+            return Indexed(self.by_member(settings), members)
+        return Indexed(self._spread(settings, 1), self.cell_of(members))
 
-        return jax.tree.map(spread, settings)
-
-    def widened(self, settings: Named) -> "Design":
-        """The design with a dimension for each sweep in `settings` that it does not have yet."""
-        sweeps = dict(self.sweeps)
-        swept = list(_sweeps(settings))
-        for _, sweep in swept:
-            name = str(sweep.name)
-            check_label("A Sweep", name, RESERVED)
-            if len(sweeps.setdefault(name, sweep.values)) != len(sweep.values):
+    def widened(self, settings: Named, inherited: Named = ()) -> "Design":
+        """The design with a dimension for each new sweep, and a coordinate for each new `PerSubject`."""
+        known = {setting for _, setting in _sweeps(inherited)}
+        individual = dict(self.individual)
+        for setting in (x for _, x in _sweeps(settings) if isinstance(x, PerSubject) and x not in known):
+            check_label("A PerSubject", name := str(setting.name), RESULT_NAMES)
+            own = self._of_subjects(setting)
+            if not np.array_equal(individual.setdefault(name, own), own):
                 raise InputError(
-                    f"The sweeps named {name!r} move together, so they need equally many values. "
-                    'To cross them, name them apart: Sweep(values, name="...").'
+                    f"The subjects already have other values called {name!r}. "
+                    'Give these a name of their own: PerSubject(values, name="...").'
+                )
+
+        sweeps = dict(self.sweeps)
+        swept = [(name, x) for name, x in _sweeps(settings) if not isinstance(x, PerSubject)]
+        for _, sweep in swept:
+            check_label("A Sweep", name := str(sweep.name), RESULT_NAMES)
+            values = sweeps.setdefault(name, sweep.values)
+            if len(values) != len(sweep.values) or (sweep.sets and values != sweep.values):
+                raise InputError(
+                    f"The sweeps named {name!r} move together, so they need equally many values, and "
+                    'conditions the same names. To cross them, name them apart: Sweep(values, name="...").'
                 )
         tied = dict(self.tied)
         uneven = {sweep.name for _, sweep in swept if sweep.values != sweeps[str(sweep.name)]}
-        for setting, sweep in swept:
-            if sweep.name in uneven and (setting, sweep.values) != (sweep.name, sweeps[str(sweep.name)]):
-                label = f"{setting}[{sweep.name}]" if setting in sweeps else setting
-                tied[label] = str(sweep.name), sweep.values
-        return Design(sweeps, self.subjects, tied)
+        for label, sweep in swept:
+            is_own_label = sweep.sets or (label, sweep.values) == (sweep.name, sweeps[str(sweep.name)])
+            if sweep.name in uneven and not is_own_label:
+                tied[f"{label}[{sweep.name}]" if label in sweeps else label] = str(sweep.name), sweep.values
+        for name in individual.keys() & {*sweeps, *tied}:
+            raise InputError(f'A Sweep and a PerSubject are both called {name!r}. Give one name="...".')
+        return Design(sweeps, self.subjects, tied, individual)
 
     def continued(self, settings: Named, inherited: Named) -> "Design":
         """`widened`, for a later phase or test: a new sweep must not pass for an older dimension."""
-        known = {sweep for _, sweep in _sweeps(inherited)}
+        known = {sweep for _, sweep in _sweeps(inherited) if not isinstance(sweep, PerSubject)}
         known |= {Sweep(values, dim) for dim, values in self.tied.values()}
         for _, sweep in _sweeps(settings):
-            if sweep not in known and self.sweeps.get(str(sweep.name), sweep.values) != sweep.values:
+            is_new = not isinstance(sweep, PerSubject) and sweep not in known
+            if is_new and self.sweeps.get(str(sweep.name), sweep.values) != sweep.values:
                 raise InputError(
                     f"The run already has a dimension {sweep.name!r}, with other values. "
                     'Give the new sweep a name of its own: Sweep(values, name="...").'
                 )
-        return self.widened(settings)
+        return self.widened(settings, inherited)
 
     def members_in(self, narrower: "Design") -> np.ndarray:
         """For each member, the one that it stems from in a design that this one widens."""
         members = np.arange(self.members)
         earlier_cell = self.cell_of(members) // (self.members // narrower.members)
         return earlier_cell * len(self.subjects) + self.subject_of(members)
+
+    def _of_subjects(self, setting: PerSubject) -> np.ndarray:
+        values = np.array(setting.values)
+        if len(values) > self.subjects.max():
+            return values[self.subjects]
+        if len(values) != len(self.subjects):
+            raise InputError(
+                f"There are {len(self.subjects):,} subjects, but PerSubject has {len(values):,} values of "
+                f"{setting.name}."
+            )
+        return values
+
+    def _spread(self, settings: PyTree, subjects: int) -> PyTree:
+        """With a first axis that runs through so many subjects in each cell."""
+        shape = *self.shape[:-1], subjects
+        dtype = jnp.result_type(float)
+
+        def spread(setting: Sweep | ArrayLike) -> np.ndarray:
+            if isinstance(setting, jax.core.Tracer):
+                raise InputError("jbp.train cannot run under jit, vmap or grad. Use jbp.learner there.")
+            if not isinstance(setting, Sweep):
+                return np.broadcast_to(np.asarray(setting, dtype), (math.prod(shape), *np.shape(setting)))
+            if isinstance(setting, PerSubject):
+                return np.tile(self.individual[str(setting.name)].astype(dtype), self.cells)
+            along = [-1 if name == setting.name else 1 for name in self.dims]
+            return np.broadcast_to(np.asarray(setting.values, dtype).reshape(along), shape).ravel()
+
+        return jax.tree.map(spread, settings)
+
+
+def individual_settings(settings: Named) -> list[PerSubject]:
+    return [setting for _, setting in _sweeps(settings) if isinstance(setting, PerSubject)]
+
+
+def _place_of(wanted: float | str | None, values: tuple[Any, ...]) -> int | None:
+    if wanted in values:
+        return values.index(wanted)
+    if wanted is None or isinstance(wanted, str) or isinstance(values[0], str):
+        return None
+    nearest = int(np.abs(np.subtract(values, wanted)).argmin())
+    return nearest if np.isclose(values[nearest], wanted, rtol=1e-5, atol=0) else None
 
 
 def _sweeps(settings: Named, within: str = "") -> Iterator[tuple[str, Sweep]]:

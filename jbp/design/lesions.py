@@ -10,8 +10,8 @@ from jbp.design.grid import Design
 from jbp.design.protocol import by_part
 from jbp.network.graph import Network
 from jbp.network.layers import Layer
-from jbp.seeds import Stream, thinned, uniform
-from jbp.settings import Number, check_name
+from jbp.seeds import Purpose, thinned, uniform
+from jbp.settings import Number, Sweep, check_name, repeated
 
 Asked = Mapping[str, Number | Sequence[int] | Sequence[str]]
 
@@ -19,26 +19,37 @@ Asked = Mapping[str, Number | Sequence[int] | Sequence[str]]
 class Lesions(NamedTuple):
     shares: dict[str, Number]  # of a layer's units or an array's weights, drawn for each subject
     units: dict[str, np.ndarray]  # by layer: whether each is taken, from all subjects alike
+    repeats: Sweep | None = None  # of the draws
 
     @classmethod
-    def checked(cls, network: Network, asked: Asked) -> Self:
+    def checked(cls, network: Network, asked: Asked, repeats: int | None) -> Self:
         if not isinstance(asked, Mapping):
             return cls(by_part("lesion", network, asked), {})
-        listed = {name: x for name, x in asked.items() if _is_list_of_units(np.asarray(x))}
+        listed = {
+            name: x
+            for name, x in asked.items()
+            if not isinstance(x, Sweep) and _is_list_of_units(np.asarray(x))
+        }
         shares: dict[str, Any] = {name: x for name, x in asked.items() if name not in listed}
         units = {name: _chosen(network[name], np.asarray(x)) for name, x in listed.items()}
-        return cls(by_part("lesion", network, shares, most=1), units)
+        return cls(by_part("lesion", network, shares, most=1), units, repeated("lesion_repeat", repeats))
 
     def applied(
         self, network: Network, design: Design, intact: dict[str, Any], seed: int, phase: int
     ) -> dict[str, np.ndarray]:
-        """What is left of each lesioned layer or array of weights. Every cell starts from the same draws."""
+        """What is left of each lesioned layer or array of weights. Only repeats differ in their draws."""
         left = {name: present(network, design, intact, name) & ~lost for name, lost in self.units.items()}
-        for name, share in design.by_cell(self.shares).items():
+        repeats = [""] if self.repeats is None else [f" {n}" if n else "" for n in self.repeats.values]
+        for name, share in design.by_member(self.shares).items():
             before = present(network, design, intact, name)
             by_cell = before.reshape(design.cells, len(design.subjects), -1)
-            draws = uniform(seed, Stream.LESION, design.subjects, before[0].size + 1, f"{phase} {name}")
-            left[name] = thinned(by_cell, share[:, None, None], draws).reshape(before.shape)
+            labels = [f"{phase} {name}{repeat}" for repeat in repeats]
+            draws = np.stack(
+                [uniform(seed, Purpose.LESION, design.subjects, before[0].size + 1, x) for x in labels]
+            )
+            if self.repeats:
+                draws = draws[design.along(str(self.repeats.name))[:: len(design.subjects)]]
+            left[name] = thinned(by_cell, share.reshape(design.cells, -1, 1), draws).reshape(before.shape)
         return left
 
 

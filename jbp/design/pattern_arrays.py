@@ -8,6 +8,8 @@ import numpy as np
 
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
+from jbp.data.streams import Stream
+from jbp.design.presentation import presentation
 from jbp.errors import InputError
 from jbp.learning.examples import Examples
 from jbp.learning.objective import Batch
@@ -22,7 +24,7 @@ class PatternArrays(NamedTuple):
     """Every subject's `Examples`. Each array is in one part, and None in the other."""
 
     shared: Examples
-    own: Examples  # with subjects on the first axis
+    own: Examples  # with a first axis of subjects, or of their owners in an `Allotment`
     length: int  # the most patterns that any subject has
     steps: int
 
@@ -36,7 +38,8 @@ class PatternArrays(NamedTuple):
         The padding changes no order of presentation, since it never changes how `seeds.shuffle` works.
         """
         examples = self.shared
-        if jax.tree.leaves(self.own._replace(fills=None)):
+        is_curriculum = examples.stages is not None or examples.entry is not None
+        if is_curriculum or jax.tree.leaves(self.own._replace(fills=None)):
             return self
         step = 2 ** max(0, self.length.bit_length() - 3)
         length = RANKED if self.length <= RANKED else self.length | (step - 1)
@@ -55,19 +58,47 @@ class PatternArrays(NamedTuple):
         return 2 * network.weight_count + 2 * batch * self.steps * sum(layer.size for layer in network.layers)
 
 
-def columns(network: Network, patterns: Patterns) -> dict[str, np.ndarray]:
+def columns(network: Network, patterns: Patterns) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The inputs and any targets, by layer."""
-    if network.recurrent and not isinstance(patterns, Sequences):
-        raise InputError("A recurrent network needs jbp.Sequences; Sequences.held makes them from patterns.")
+    if network.recurrent and not isinstance(patterns, Sequences | Stream):
+        raise InputError(
+            "A recurrent network needs jbp.Sequences, which Sequences.held makes from patterns, or a Stream."
+        )
     wanted = sum(layer.size for layer in network.inputs)
-    if isinstance(patterns, Sequences) and patterns.input_count == 1 < wanted:
+    is_one_array = isinstance(patterns.inputs, np.ndarray)
+    if isinstance(patterns, Sequences) and is_one_array and patterns.input_count == 1 < wanted:
         raise InputError(
             f"Sequences for this network are shaped (sequence, time, {wanted} units), and these have one "
             "number at each step. To hold each row of a table for some steps, use "
             "jbp.Sequences.held(jbp.Patterns(rows), steps)."
         )
     targets = {} if patterns.targets is None else by_layer(network.outputs, patterns.targets)
-    return by_layer(network.inputs, patterns.inputs) | targets
+    return network.inputs_by_layer(patterns.inputs), targets
+
+
+def ended(network: Network, sequences: Sequences) -> np.ndarray:
+    """Which steps are padding. With no plain input, NaN is only a release, and no sequence ends early."""
+    return sequences.ended & bool(network.plain_inputs)
+
+
+def check_padding(network: Network, sequences: Sequences) -> None:
+    """In a plain input, NaN may only fill whole steps that run to the end of a sequence that has begun."""
+    inputs, targets = columns(network, sequences)
+    over = ended(network, sequences)
+    for layer in network.plain_inputs:
+        x = inputs[layer.name]
+        blank = np.isnan(x).all(-1, keepdims=True)
+        padding = np.logical_and.accumulate(blank[..., ::-1, :], axis=-2)[..., ::-1, :]
+        if (wrong := np.isnan(x) & ~(padding & ~padding[..., :1, :])).any():
+            raise InputError(
+                f"The inputs hold {sequences.first(x, wrong)} of {layer.name!r}. NaN pads the end of a "
+                "sequence, or releases a unit in a layer that has a clamp. In a LENS file, `unclamped=` "
+                "gives it a value."
+            )
+        if (blank[..., 0] != over).any():
+            raise InputError("A sequence must be equally long in every input layer.")
+    if any((over[..., None] & ~np.isnan(d)).any() for d in targets.values()):
+        raise InputError("There are targets after the end of a sequence's inputs.")
 
 
 def pattern_arrays(
@@ -75,40 +106,39 @@ def pattern_arrays(
 ) -> PatternArrays:
     """These subjects' patterns in the precision of training, measured from any layer's `origin`.
 
-    Only patterns `to_learn` are drawn by their frequencies.
+    Only patterns `to_learn` are drawn by their frequencies, or wait for their entry.
     """
-    rows = patterns.rows_of(subjects)
-    inputs = {layer.name for layer in network.inputs}
-    arrays: dict[str, Any] = {
-        name: _in_precision(x - origin[name] if name in origin else x)
-        for name, x in columns(network, patterns).items()
-    }
+    inputs, targets = (
+        {name: _in_precision(x - origin[name] if name in origin else x) for name, x in side.items()}
+        for side in columns(network, patterns)
+    )
     if isinstance(patterns, Sequences) and not network.recurrent:  # no loop over time will see the padding
-        arrays |= {name: np.nan_to_num(arrays[name]) for name in inputs}
-    weights: Any = None if patterns.weights is None else _in_precision(patterns.weights)
-    table = Batch(
-        {name: x for name, x in arrays.items() if name in inputs},
-        {name: x for name, x in arrays.items() if name not in inputs},
-        weights,
-    )
-    counts = None if rows is None else (rows >= 0).sum(1, dtype=np.int32)
-    frequencies = patterns.frequencies if to_learn else None
-    thresholds: Any = None if frequencies is None else _thresholds(frequencies, subjects, rows)
+        inputs |= {layer.name: np.nan_to_num(inputs[layer.name]) for layer in network.plain_inputs}
+    weights = None if patterns.weights is None else _in_precision(patterns.weights)
+    resets = patterns.resets if isinstance(patterns, Stream) and network.recurrent else None
+    lists = presentation(patterns, subjects, to_learn)
 
-    def is_own(array: np.ndarray) -> bool:
-        return array.ndim == (2 if array is table.weights or array is thresholds else 2 + len(patterns.axes))
+    def part(is_own: bool) -> Examples:
+        def kept(tree: Any, shared_axes: int, chosen: Any = subjects) -> Any:
+            def one(x: np.ndarray) -> np.ndarray | None:
+                if (x.ndim > shared_axes) != is_own:
+                    return None
+                return x[chosen] if is_own else x
 
-    shared = jax.tree.map(lambda x: None if is_own(x) else x, Examples(table, thresholds=thresholds))
-    own: Any = (
-        jax.tree.map(lambda x: x[subjects] if is_own(x) else None, table),
-        # Padding repeats a subject's first row, since a row that it holds out might overflow.
-        None if rows is None else np.where(rows < 0, np.maximum(rows[:, :1], 0), rows),
-        None if counts is None or counts.min() == counts.max() else counts,
-        thresholds if shared.thresholds is None else None,
-    )
-    return PatternArrays(
-        shared, Examples(*own), len(patterns) if rows is None else rows.shape[1], patterns.steps
-    )
+            return jax.tree.map(one, tree)
+
+        table = Batch(*kept((inputs, targets), 1 + len(patterns.axes)), *kept((weights, resets), 1))
+        return Examples(
+            table,
+            rows=kept(lists.rows, 1, ...),
+            own_count=kept(lists.counts, 0, ...),
+            thresholds=kept(lists.thresholds, 1 if lists.stages is None else 2, ...),
+            stages=kept(lists.stages, 1, ...),
+            entry=kept(lists.entry, 1, ...),
+        )
+
+    length = len(patterns) if lists.rows is None else lists.rows.shape[-1]
+    return PatternArrays(part(is_own=False), part(is_own=True), length, patterns.steps)
 
 
 def check_targets(network: Network, patterns: Patterns) -> None:
@@ -140,13 +170,3 @@ def _in_precision(array: np.ndarray) -> np.ndarray:
     if np.isinf(array).any():
         raise InputError("The patterns hold numbers too large for float32. Scale them down.")
     return array
-
-
-def _thresholds(frequencies: np.ndarray, subjects: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-    frequencies = frequencies[subjects] if frequencies.ndim == 2 else frequencies
-    if rows is not None:
-        frequencies = np.take_along_axis(np.atleast_2d(frequencies), rows, axis=1) * (rows >= 0)
-    totals = np.cumsum(frequencies, axis=-1, dtype=float)
-    if not totals[..., -1].all():
-        raise InputError("Every subject needs a pattern whose frequency is above 0.")
-    return np.rint(totals / totals[..., -1:] * (2**31 - 1)).astype(np.int32)

@@ -6,18 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from jbp.data.patterns import Patterns
-from jbp.design.pattern_arrays import check_targets, columns
+from jbp.data.sequences import Sequences
+from jbp.data.streams import Stream
+from jbp.design.conditions import Conditions, check_conditions, sets_in
+from jbp.design.pattern_arrays import check_padding, check_targets, columns
 from jbp.design.recording import Record
 from jbp.errors import InputError
 from jbp.learning.epoch import Settings
-from jbp.learning.probe import SCORES
+from jbp.learning.measurement import ERRORS, score_names
 from jbp.learning.rule import Rule
 from jbp.learning.rules import as_rule
-from jbp.learning.stopping import Criterion, WithinTolerance, keeps_best
+from jbp.learning.scoring import Scoring
+from jbp.learning.stopping import AccuracyReaches, Criterion, WithinTolerance, keeps_best
+from jbp.learning.trials import Trials
 from jbp.network.graph import Network
 from jbp.network.weights import Initialisation
 from jbp.parts import Part, frozen_copy, is_users, numbers_of
-from jbp.settings import Number, check_count, check_name, checked, set_fields
+from jbp.settings import Number, PerSubject, Sweep, check_count, check_name, checked, set_fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +30,12 @@ class Protocol:
     """The arguments of `jbp.train` that a later phase inherits or changes."""
 
     network: Network
-    patterns: Patterns
+    patterns: Conditions
     rule: Rule
     batch_size: int | Literal["all"] | None
     shuffle: bool
     stop: tuple[Criterion, ...]
-    validation: Patterns | None
+    validation: Conditions | None
     noise: dict[str, Number]
     frozen: tuple[str, ...]
     record: Record | None
@@ -46,6 +51,7 @@ class Protocol:
         start = Initialisation.of(self.network)
         layers = self.network.computing
         return [
+            *self.conditions.items(),
             *rule.settings.items(),
             ("decay", rule.decay),
             ("clip", rule.clip),
@@ -54,30 +60,60 @@ class Protocol:
             ("size", start.sizes),
             ("init_range", start.ranges),
             ("density", start.densities),
+            ("init_mean", start.means),
             *(number for layer in layers for number in _numbers_in(layer.unit, layer.name)),
             *(number for layer in layers if layer.loss for number in _numbers_in(layer.loss, layer.name)),
-            ("dt", {layer.name: layer.dt for layer in layers}),
+            *((name, {layer.name: x}) for layer in layers for name, x in layer.numbers.items()),
             *_numbers_in(rule.signal, "signal"),
         ]
 
     @property
     def has_users_learning(self) -> bool:
-        """Whether its signal or a criterion is a user's own. A unit or loss is told apart by its layer."""
-        return any(map(is_users, (self.rule.signal, *self.stop)))
+        """Whether a signal, criterion or scoring rule is a user's. Units and losses are told by layer."""
+        return any(map(is_users, (self.rule.signal, *self.stop))) or any(x.holds_code for x in self.scorings)
+
+    @property
+    def scorings(self) -> list[Scoring]:
+        """Those that are used while subjects learn."""
+        of_criteria = [criterion.scoring for criterion in self.stop if isinstance(criterion, AccuracyReaches)]
+        return [*of_criteria, self.trials.scoring] if self.trials else of_criteria
+
+    @property
+    def conditions(self) -> dict[str, Conditions]:
+        """All its patterns, by the names that errors give them."""
+        recorded = (self.record and self.record.sets) or {}
+        given = {"patterns": self.patterns, "validation": self.validation}
+        given |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
+        return {name: patterns for name, patterns in given.items() if patterns is not None}
 
     @property
     def sets(self) -> dict[str, Patterns]:
-        """All its patterns, by the names that errors give them."""
-        recorded = (self.record and self.record.sets) or {}
-        sets = {"patterns": self.patterns, "validation": self.validation}
-        sets |= {f"record.sets.{name}": patterns for name, patterns in recorded.items()}
-        return {name: patterns for name, patterns in sets.items() if patterns is not None}
+        """`conditions`, with each set of a sweep on its own."""
+        sets: dict[str, Patterns] = {}
+        for name, given in self.conditions.items():
+            labels = [f"{name}[{x}]" for x in given.values] if isinstance(given, Sweep) else [name]
+            sets |= dict(zip(labels, sets_in(given), strict=True))
+        return sets
 
     def with_sets(self, sets: Mapping[str, Patterns]) -> "Protocol":
+        given: dict[str, Any] = {
+            name: Sweep({x: sets[f"{name}[{x}]"] for x in old.values}, old.name)
+            if isinstance(old, Sweep)
+            else sets[name]
+            for name, old in self.conditions.items()
+        }
         record = copy.copy(self.record)
         if record and record.sets:
-            set_fields(record, sets={name: sets[f"record.sets.{name}"] for name in record.sets})
-        return replace(self, patterns=sets["patterns"], validation=sets.get("validation"), record=record)
+            set_fields(record, sets={name: given[f"record.sets.{name}"] for name in record.sets})
+        return replace(self, patterns=given["patterns"], validation=given.get("validation"), record=record)
+
+    @property
+    def trials(self) -> Trials | None:
+        return Trials(self.record.names, self.record.scoring) if self.record and self.record.trials else None
+
+    @property
+    def is_shuffled(self) -> bool:
+        return self.shuffle and not isinstance(sets_in(self.patterns)[0], Stream)
 
     @property
     def curves(self) -> list[str]:
@@ -95,7 +131,7 @@ class Protocol:
         return self.network.weights_named(self.frozen)
 
     @property
-    def recorded_sets(self) -> dict[str, Patterns]:
+    def recorded_sets(self) -> dict[str, Conditions]:
         if self.record is None or not self.record.presents_patterns(self.network):
             return {}
         return self.record.sets or {"training": self.patterns}
@@ -122,19 +158,34 @@ class Protocol:
         protocol._check_parts()
         return protocol
 
-    def check_patterns(self, name: str, patterns: Patterns, measures: Collection[str] = ("error",)) -> None:
+    def check_patterns(self, name: str, given: Conditions, measures: Collection[str] = ("error",)) -> None:
         """Refuse patterns on which these measures cannot be taken."""
-        _check_type(name, patterns, Patterns, "jbp.Patterns(inputs, targets)")
+        if isinstance(given, Sweep):
+            check_conditions(name, given)
+            for label, patterns in zip(given.values, given.sets, strict=True):
+                self.check_patterns(f"the condition {label!r} of {name}", patterns, measures)
+            return
+        _check_type(name, given, Patterns, "jbp.Patterns(inputs, targets)")
+        scores = set(measures).intersection(score_names(self.network))
         try:
-            columns(self.network, patterns)
-            if "accuracy" in measures or (self.rule.signal.supervised and set(measures) & set(SCORES)):
-                check_targets(self.network, patterns)
+            columns(self.network, given)
+            if isinstance(given, Sequences):
+                check_padding(self.network, given)
+            if scores.difference(ERRORS) or (scores and self.rule.signal.supervised):
+                check_targets(self.network, given)
         except InputError as cause:
             raise InputError(f"{cause} (This is in {name}.)" if name != "patterns" else cause) from None
 
     def _check_parts(self) -> None:
-        needs_targets = any(isinstance(criterion, WithinTolerance) for criterion in self.stop)
-        self.check_patterns("patterns", self.patterns, SCORES if needs_targets else ("error",))
+        if self.record is not None:
+            _check_type("record", self.record, Record, 'jbp.Record("accuracy", every=10)')
+            self.record.check(self.network)
+        measures = ["error", *(self.trials.names if self.trials else ())]
+        if any(isinstance(criterion, WithinTolerance | AccuracyReaches) for criterion in self.stop):
+            measures.append("accuracy")
+        self.check_patterns("patterns", self.patterns, measures)
+        for scoring in self.scorings:
+            scoring.check(self.network, self.network.outputs)
         if self.validation is not None:
             self.check_patterns("validation", self.validation)
         elif keeps_best(self.stop):
@@ -148,8 +199,6 @@ class Protocol:
                 )
         self.network.weights_named(self.frozen)
         if self.record is not None:
-            _check_type("record", self.record, Record, 'jbp.Record("accuracy", every=10)')
-            self.record.check(self.network)
             for name, patterns in self.recorded_sets.items():
                 self.check_patterns(f"the recorded set {name!r}", patterns, self.record.names)
 
@@ -183,7 +232,11 @@ def by_part(
         )
     for name in given or ():
         check_name("layer or array of weights", name, network.parts)
-    return {name: checked(what, amount, **bounds) for name, amount in (given or {}).items()}
+    amounts = dict(given or {})
+    individual = {name: x for name, x in amounts.items() if isinstance(x, PerSubject)}
+    if len(individual) > 1:  # each is a coordinate of its own
+        amounts |= {name: x.named(f"{what}[{name}]") for name, x in individual.items()}
+    return {name: checked(what, amount, **bounds) for name, amount in amounts.items()}
 
 
 def _several(given: Any) -> tuple[Any, ...]:

@@ -17,8 +17,8 @@ from jbp.learning.signals import Signal
 from jbp.learning.stopping import Criterion
 from jbp.network.connections import Connection, Shape
 from jbp.network.graph import Network
-from jbp.network.layers import Projection
 from jbp.network.losses import Loss
+from jbp.network.projections import Projection
 from jbp.network.units import Unit
 from jbp.parts import attributes_of
 from jbp.settings import Sweep
@@ -32,7 +32,7 @@ OPTAX = [
 
 @dataclass(frozen=True)
 class Absent(Unit, Loss):
-    """For a unit, a loss or a measure. Its attributes are None in a file that lacks them."""
+    """For a unit, a loss, a measure or a scoring rule. Its attributes are None in a file that lacks them."""
 
     name: str
     argument: str = "network"
@@ -43,6 +43,9 @@ class Absent(Unit, Loss):
         _ask_for(self.name, self.argument)
 
     def derivative(self, *_: Any) -> NoReturn:
+        self()
+
+    def inverse(self, *_: Any) -> NoReturn:
         self()
 
     def error(self, *_: Any) -> NoReturn:

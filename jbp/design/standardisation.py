@@ -25,7 +25,8 @@ def fit_scaling(
     network: Network, patterns: Patterns, subjects: np.ndarray, standardise: bool | Collection[str] | None
 ) -> tuple[Origin, Scaling]:
     """An origin for each standardised layer, and each subject's scaling from there."""
-    arrays = columns(network, patterns)
+    inputs, targets = columns(network, patterns)
+    arrays = inputs | targets
     origin = {}
     scaling = {}
     for name in _layers(network, standardise):
@@ -39,7 +40,7 @@ def training_means(network: Network, patterns: Patterns, subjects: np.ndarray, l
     """(subject, unit): over each subject's own training patterns, skipping NaN."""
     means = [
         _moments(values)[0]
-        for values in _learned_values(columns(network, patterns)[layer], patterns, subjects)
+        for values in _learned_values(columns(network, patterns)[0][layer], patterns, subjects)
     ]
     return np.broadcast_to(means, (len(subjects), network[layer].size))
 
@@ -65,13 +66,13 @@ def from_one_origin(
 
 
 def _layers(network: Network, standardise: bool | Collection[str] | None) -> list[str]:
-    inputs = [layer.name for layer in network.inputs]
+    inputs = [layer.name for layer in network.plain_inputs]
     if standardise is None or isinstance(standardise, bool | np.bool_):
         return inputs if standardise else []
     if not isinstance(standardise, Collection):
         raise InputError(f"standardise must be True, False or the names of layers; got {standardise!r}.")
     names = [standardise] if isinstance(standardise, str) else list(standardise)
-    unbounded = [layer.name for layer in network.outputs if np.isinf(layer.range).all()]
+    unbounded = [layer.name for layer in network.outputs if np.isinf(layer.range).all() and not layer.clamp]
     for name in names:
         check_name("input or linear output layer", name, inputs + unbounded)
     return names

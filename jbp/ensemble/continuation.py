@@ -53,8 +53,8 @@ def then(
     return drive(start, as_checkpoint(checkpoint), progress)
 
 
-def lesion(run: Run, parts: Asked, seed: int | None) -> Run:
-    lesions = Lesions.checked(run.network, parts)
+def lesion(run: Run, parts: Asked, seed: int | None, repeats: int | None) -> Run:
+    lesions = Lesions.checked(run.network, parts, repeats)
     seed = run.seed if seed is None else check_count("seed", seed, least=0, most=2**63 - 1)
     with jax.enable_x64(run.state.float64):
         start = next_phase(run.state, run.state.protocol, 0, lesions, seed)

@@ -9,7 +9,7 @@ from jbp.design.stand_ins import kind_of
 from jbp.errors import InputError
 from jbp.learning.subject import SubjectConstants
 from jbp.network.graph import Network
-from jbp.network.layers import Projection
+from jbp.network.projections import Projection
 from jbp.network.weights import Initialisation, draw_wiring
 from jbp.results.state import EnsembleState
 
@@ -34,7 +34,7 @@ def check_growth(before: Network, network: Network) -> None:
 
 
 def _extends(new: Projection, old: Projection) -> bool:
-    if (kind_of(new.connection), new.density, new.tied) != (kind_of(old.connection), old.density, old.tied):
+    if len({(kind_of(p.connection), p.density, p.tied) for p in (new, old)}) > 1:
         return False
     shared = tuple(map(slice, np.minimum(old.connection.shape, new.connection.shape)))
     return np.array_equal(new.connection.exists[shared], old.connection.exists[shared])

@@ -5,24 +5,27 @@ import jax.numpy as jnp
 import numpy as np
 
 from jbp.backends.interface import Indexed, Job, take
+from jbp.data.sequences import Sequences
+from jbp.design.conditions import Allotment, allotted
+from jbp.design.pattern_arrays import PatternArrays
 from jbp.learning.epoch import Epoch
 from jbp.learning.subject import SubjectState
 from jbp.results.state import EnsembleState
 
 
-def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job]:
+def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
+    """Also returns the state to start from, with room for any trials."""
     protocol = ensemble.protocol
     design = ensemble.design
     network = protocol.network
-    sets = {"training": ensemble.arrays_of(protocol.patterns, to_learn=True)}
-    if ensemble.is_brief_phase(
-        protocol.patterns, ensemble.planned
-    ):  # as when a vocabulary grows word by word
-        sets["training"] = sets["training"].in_a_usual_size()
-    if protocol.validation is not None:
-        sets["validation"] = ensemble.arrays_of(protocol.validation)
+    trials = protocol.trials
+    given = {"training": protocol.patterns, "validation": protocol.validation}
+    allotments = {name: allotted(network, x, design) for name, x in given.items() if x is not None}
+    sets = {name: ensemble.arrays_of(x, to_learn=name == "training") for name, x in allotments.items()}
+    if not trials and ensemble.is_brief_phase(protocol.patterns, ensemble.planned):
+        sets["training"] = sets["training"].in_a_usual_size()  # as when a vocabulary grows word by word
     batch_size = min(protocol.patterns_per_update, sets["training"].length)
-    epoch = Epoch(batch_size, protocol.shuffle, protocol.frozen_weights, can_stop=bool(protocol.stop))
+    epoch = Epoch(batch_size, protocol.is_shuffled, protocol.frozen_weights, bool(protocol.stop), trials)
 
     presented_whole = dict(sets)
     if not any(criterion.presents_patterns for criterion in protocol.stop):
@@ -32,23 +35,39 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job]:
     held += max(0, ensemble.optimiser_size - network.weight_count)  # the working set allows for a momentum
     held += sum(2 * units * arrays.length * arrays.steps for arrays in presented_whole.values())
 
+    subjects = ensemble.subjects
+    if trials:
+        time = (sets["training"].steps,) if isinstance(allotments["training"].patterns, Sequences) else ()
+        shapes = trials.shapes(network, (sets["training"].length, *time))
+        subjects = subjects._replace(
+            trials={n: np.zeros((design.members, *x.shape), x.dtype) for n, x in shapes.items()}
+        )
+        held += 2 * sum(x.size for x in shapes.values())
+
     members = np.arange(design.members)
     job = Job(
         shared={name: arrays.shared for name, arrays in sets.items()},
         own=(
-            Indexed(design.by_cell(protocol.settings), design.cell_of(members)),
-            Indexed({name: arrays.own for name, arrays in sets.items()}, design.subject_of(members)),
+            design.indexed(protocol.settings),
+            _own_sets(sets, allotments),
             Indexed(ensemble.constants, members),
         ),
         floats=sets["training"].working_set(network, batch_size) + held,
         code=network.users_code(),
     )
     if protocol.has_users_learning:
-        subject = take(ensemble.subjects, 0)
+        subject = take(subjects, 0)
         job = job.with_code_of(
             lambda shared, own: epoch.step(shared, *epoch.prepare(shared, own, _blank(subject)))
         )
-    return epoch, job
+    return epoch, job, subjects
+
+
+def _own_sets(sets: dict[str, PatternArrays], allotments: dict[str, Allotment]) -> Indexed:
+    if len({allotment.dims for allotment in allotments.values()}) == 1:
+        return Indexed({name: arrays.own for name, arrays in sets.items()}, allotments["training"].of_member)
+    by_member = {name: take(arrays.own, allotments[name].of_member) for name, arrays in sets.items()}
+    return Indexed(by_member, np.arange(len(allotments["training"].of_member)))
 
 
 def _blank(subject: SubjectState) -> SubjectState:

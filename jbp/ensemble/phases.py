@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from jbp.backends.interface import take
 from jbp.data.coding import Coding
 from jbp.data.patterns import as_numbers
+from jbp.design.conditions import allotted, sets_in
 from jbp.design.grid import Design
 from jbp.design.lesions import NO_LESIONS, Lesions
 from jbp.design.protocol import Protocol
@@ -24,11 +25,11 @@ from jbp.learning.stopping import keeps_best
 from jbp.learning.subject import Best, Status, SubjectConstants, SubjectState
 from jbp.learning.updates import remembers_curvature
 from jbp.network.graph import Network
-from jbp.network.weights import Initialisation, draw_weights, draw_wiring
+from jbp.network.weights import Initialisation, draw_weights, draw_wiring, within_bounds
 from jbp.results.compatibility import alike, first_difference, lineage, rule_facts
 from jbp.results.memory import check_memory
 from jbp.results.state import EnsembleState
-from jbp.seeds import Stream, keys
+from jbp.seeds import Purpose, keys
 from jbp.settings import check_float32, check_name, first_values
 
 Arrays = dict[str, Any]
@@ -55,19 +56,21 @@ def first_phase(
     given = _checked_weights(network, len(subjects), given)
     state = jax.tree.leaves(_state_shapes(protocol, design))
     check_memory(protocol, design, epochs, jnp.result_type(float) == np.float64, sum(x.size for x in state))
-    origin, scaling = fit_scaling(network, protocol.patterns, subjects, standardise)
-    start = design.by_cell(Initialisation.of(network))
+    training = allotted(network, protocol.patterns, design)
+    origin, scaling = fit_scaling(network, training.patterns, training.owners, standardise)
+    start = design.by_member(Initialisation.of(network))
     params = draw_weights(network, seed, subjects, design.cells, start)
     for name, values in given.items():
         exists = network.owners[name].connection.exists if name in network.owners else True
         params[name].reshape(-1, len(subjects), *network.shapes[name])[:] = values * exists
     intact = draw_wiring(network, seed, subjects, design.cells, start)
-    order_key, noise_key, scaling = take(
-        (keys(seed, Stream.ORDER, subjects), keys(seed, Stream.NOISE, subjects), scaling),
+    scaling = take(scaling, training.of_member)
+    order_key, noise_key = take(
+        (keys(seed, Purpose.ORDER, subjects), keys(seed, Purpose.NOISE, subjects)),
         design.subject_of(np.arange(design.members)),
     )
     young = np.zeros(design.members, np.int32)
-    constants = SubjectConstants(order_key, noise_key, young, young, young, scaling, intact)
+    constants = SubjectConstants(order_key, noise_key, young, young, young, young, scaling, intact)
     begun = _beginners(protocol, design, params, intact, _blank(state, design))
     shared = {name: w if w.shape == network.shapes[name] else "its own" for name, w in given.items()}
     return EnsembleState(
@@ -98,7 +101,8 @@ def next_phase(
     phase = earlier.phase + 1
     coding = _coding(earlier.coding, protocol)
     design = earlier.design.continued(
-        [*protocol.numbers, ("lesion", lesions.shares)], earlier.protocol.numbers
+        [*protocol.numbers, ("lesion", lesions.shares), ("repeats", lesions.repeats)],
+        earlier.protocol.numbers,
     )
     kept = Kept(False, False) if restart or any(lesions) else _kept(earlier, protocol, design)
     shapes = [] if kept.state else jax.tree.leaves(_state_shapes(protocol, design))
@@ -114,7 +118,7 @@ def next_phase(
     intact = constants.intact
     if network != before:
         check_growth(before, network)
-        start = design.by_cell(Initialisation.of(network))
+        start = design.by_member(Initialisation.of(network))
         drawn = draw_weights(network, earlier.seed, design.subjects, design.cells, start, str(phase))
         params = {name: grown(name, params.get(name), new) for name, new in drawn.items()}
         origin, scaling, intact = regrown(earlier, network, design, constants, start)
@@ -127,6 +131,7 @@ def next_phase(
         age=constants.age + ran,
         rule_age=(constants.rule_age + ran) * kept.schedules,
         optimiser_age=(constants.optimiser_age + ran) * kept.state,
+        pattern_age=(constants.pattern_age + ran) * _same_curriculum(protocol, earlier.protocol),
         scaling=scaling,
         intact=intact,
     )
@@ -160,6 +165,10 @@ def _kept(earlier: EnsembleState, protocol: Protocol, design: Design) -> Kept:
     return Kept(schedules=True, state=not remembers_curvature(_state_shapes(protocol, design)))
 
 
+def _same_curriculum(one: Protocol, another: Protocol) -> bool:
+    return any(x.is_curriculum for x in sets_in(one.patterns)) and alike(one.patterns, another.patterns)
+
+
 def _same_error_surface(one: Protocol, another: Protocol) -> bool:
     def shaping(protocol: Protocol) -> tuple[Any, ...]:
         return protocol.frozen_weights, protocol.noise, protocol.patterns_per_update
@@ -169,9 +178,10 @@ def _same_error_surface(one: Protocol, another: Protocol) -> bool:
 
 def _coding(inherited: Coding | None, protocol: Protocol) -> Coding | None:
     """That of the training patterns, or else the one that the run had. All sets must agree with it."""
-    if inherited and protocol.patterns.coding:
-        inherited.check_agrees(protocol.patterns.coding)
-    coding = protocol.patterns.coding or inherited
+    own = sets_in(protocol.patterns)[0].coding
+    if inherited and own:
+        inherited.check_agrees(own)
+    coding = own or inherited
     for patterns in protocol.sets.values():
         if coding and patterns.coding:
             coding.check_agrees(patterns.coding)
@@ -180,7 +190,7 @@ def _coding(inherited: Coding | None, protocol: Protocol) -> Coding | None:
 
 def _state_shapes(protocol: Protocol, design: Design) -> optax.OptState:
     """One member's optimiser, with the shapes of its arrays in place of the arrays."""
-    rule = jax.tree.map(lambda x: x[0], design.by_cell(protocol.settings.rule))
+    rule = jax.tree.map(lambda x: x[0], design.indexed(protocol.settings.rule).arrays)
     shapes = protocol.network.shapes
     dtype = jnp.result_type(float)
     return initial_optimiser.eval_shape(
@@ -196,6 +206,7 @@ def _blank(shapes: list[jax.ShapeDtypeStruct], design: Design) -> list[np.ndarra
 def _beginners(
     protocol: Protocol, design: Design, params: Arrays, intact: Arrays, optimiser: list[np.ndarray]
 ) -> SubjectState:
+    params = within_bounds(protocol.network, params, {})
     params = {name: np.where(intact[name], w, 0) if name in intact else w for name, w in params.items()}
     dtype = jnp.result_type(float)
     best = None
@@ -231,4 +242,7 @@ def _checked_weights(network: Network, subjects: int, given: Mapping[str, ArrayL
         if not np.isfinite(values).all():
             raise InputError(f"The weights {name!r} must be finite numbers.")
         check_float32(f"A weight in {name!r}", values)
+        low, high = dict(network.bounds).get(name, (-np.inf, np.inf))
+        if ((values != 0) & ((values < low) | (values > high))).any():
+            raise InputError(f"The weights {name!r} lie outside the network's bounds.")
     return weights

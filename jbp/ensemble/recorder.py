@@ -9,11 +9,13 @@ from jaxtyping import PyTree
 from jbp.backends.hosts import Hosts
 from jbp.backends.interface import Job, Program
 from jbp.learning.epoch import Epoch
+from jbp.learning.measurement import Measurement
 from jbp.learning.recorded_epoch import PARTS, RecordedEpoch
 from jbp.learning.subject import Status, SubjectState
 from jbp.results.memory import check_fits
 from jbp.results.probing import Prober
 from jbp.results.state import EnsembleState, Snapshot, nan_where
+from jbp.results.trials import TRIALS
 
 MOST_PAUSES = 12  # for so few, pausing takes less time than compiling the measures into the loop
 
@@ -30,11 +32,16 @@ class Recorder:
         self.snapshots = list(start.snapshots)
         self.due = record.epochs(start.planned) if record else np.zeros(0, int)
         self.weights = record.weights(network) if record else []
+        self.trials = start.protocol.trials
+        self.measurement = record.measurement(network) if record else Measurement(())
         self.probers = {
-            name: Prober(start, patterns, record.responses(network), record.measures, {})
-            for name, patterns in start.protocol.recorded_sets.items()
-            if record
+            name: Prober(start, x, self.measurement) for name, x in start.protocol.recorded_sets.items()
         }
+
+    @property
+    def knows_its_size(self) -> bool:
+        """A user's measure must be taken once, and found to fit, before it is taken many times over."""
+        return bool(self.snapshots or self.trials)
 
     def along_with(self, epoch: Epoch, job: Job) -> tuple[Program, Job]:
         """Training that can also take the measures, if they are due too often to pause for."""
@@ -42,7 +49,7 @@ class Recorder:
             return epoch, job
         self.is_in_program = True
         jobs = [prober.job for prober in self.probers.values()]
-        measurements = tuple(prober.measurement for prober in self.probers.values())
+        measurements = (self.measurement,) * len(jobs)
         return RecordedEpoch(epoch, measurements, tuple(self.weights)), Job(
             shared=[job.shared, *(each.shared for each in jobs)],
             own=(*job.own, *(part for each in jobs for part in each.own[:PARTS])),
@@ -60,15 +67,24 @@ class Recorder:
         arrays, measures = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), observed)
         weights = dict(zip(self.weights, arrays, strict=True))
         sets = {
-            name: prober.finished(x) for (name, prober), x in zip(self.probers.items(), measures, strict=True)
+            name: prober.finished(x)
+            for (name, prober), x in zip(self.probers.items(), measures, strict=False)
         }
+        if self.trials:
+            sets = {TRIALS: measures[0]}
         for n, epoch in enumerate(epochs.tolist()):
-            if self.snapshots[-1].epoch < last_learned:
+            if self._last_epoch < last_learned:
                 rows = slice(n * self.members, (n + 1) * self.members)
                 now = {
                     name: {what: x[rows] for what, x in measured.items()} for name, measured in sets.items()
                 }
                 self.snapshots.append(Snapshot(epoch, {name: w[rows] for name, w in weights.items()}, now))
+
+    @property
+    def _last_epoch(self) -> int:
+        if self.snapshots:
+            return self.snapshots[-1].epoch
+        return 0 if self.trials else -1  # there are no trials before the first epoch
 
     def next_epoch(self, done: int) -> int:
         """The next at which training must pause: to be recorded, or at its end."""
@@ -79,7 +95,10 @@ class Recorder:
         if self.due.searchsorted(epoch) == self.due.searchsorted(epoch, "right"):
             return
         subjects = read()
-        if self.snapshots and self.snapshots[-1].epoch >= subjects.epoch.max():  # none has learned since
+        if self._last_epoch >= subjects.epoch.max():  # none has learned since
+            return
+        if subjects.trials:
+            self.snapshots.append(Snapshot(epoch, {}, {TRIALS: subjects.trials}))
             return
         params = nan_where(subjects.status == Status.DIVERGED, subjects.params)
         measured = {name: prober(params, self.hosts) for name, prober in self.probers.items()}

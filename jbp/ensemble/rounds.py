@@ -45,7 +45,7 @@ class Rounds:
             self.done = planned
             return
         population = self._population()
-        observes = population.observes and self.recorder.is_in_program and bool(self.recorder.snapshots)
+        observes = population.observes and self.recorder.is_in_program and self.recorder.knows_its_size
         end = planned if observes else next_stop
         length = min(population.round_length(self.done), max(1, ROUND_FLOATS // running), end - self.done)
         due = self.recorder.due_within(self.done, length if observes else 0)
@@ -63,9 +63,12 @@ class Rounds:
 
     def ensemble(self) -> EnsembleState:
         """As it now stands. Across hosts, every process must ask."""
+        population = self.population
         return replace(
             self.start,
-            subjects=self.population.read(lambda whole: whole) if self.population else self.start.subjects,
+            subjects=population.read(lambda x: x._replace(trials=None))
+            if population
+            else self.start.subjects,
             backend=self.backend,
             done=self.done,
             history=tuple(self.history),
@@ -75,10 +78,11 @@ class Rounds:
     def _population(self) -> Population:
         if self.population is None:
             start = self.start
-            program, job = self.recorder.along_with(*training_job(start))
+            epoch, job, subjects = training_job(start)
+            program, job = self.recorder.along_with(epoch, job)
             curves = tuple(start.protocol.curves)
             self.backend, self.population = choice.start(
-                program, job, start.subjects, curves, start.asked_backend, self.hosts
+                program, job, subjects, curves, start.asked_backend, self.hosts
             )
         return self.population
 

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from jbp.backends.choice import BackendName
 from jbp.data.patterns import Patterns, subject_numbers
-from jbp.design.grid import Design
+from jbp.design.conditions import sets_in
+from jbp.design.grid import Design, individual_settings
 from jbp.design.protocol import Protocol, as_criteria
 from jbp.design.recording import Record
 from jbp.ensemble.driver import drive
@@ -26,12 +27,12 @@ from jbp.results.loading import load
 from jbp.results.run import Amounts, Run
 from jbp.results.state import EnsembleState
 from jbp.results.storage.saved_file import Checkpoint, PathLike, as_checkpoint
-from jbp.settings import check_count
+from jbp.settings import Sweep, check_count
 
 
 def train(
     network: Network,
-    patterns: Patterns,
+    patterns: Patterns | Sweep,
     rule: Rule | optax.GradientTransformation,
     *,
     epochs: int,
@@ -40,7 +41,7 @@ def train(
     batch_size: int | Literal["all"] | None = None,
     shuffle: bool = True,
     stop: Criterion | Sequence[Criterion] = (),
-    validation: Patterns | None = None,
+    validation: Patterns | Sweep | None = None,
     weights: Mapping[str, ArrayLike] | None = None,
     standardise: bool | Collection[str] | None = False,
     noise: Amounts | None = None,
@@ -55,15 +56,16 @@ def train(
 
     Args:
         network: from `jbp.mlp`, `jbp.elman` or `jbp.Network`.
-        patterns: the training `Patterns` or `Sequences`, shared or particular to each subject.
+        patterns: the training `Patterns`, `Sequences` or `Stream`, shared or particular to each subject; or
+            a `Sweep` of such sets, by the names of their conditions.
         rule: one of jbp's, such as `jbp.momentum(0.1, 0.9)`, or an optax optimiser.
         epochs: the limit. With no criterion to `stop` them, all subjects run every epoch.
         subjects: how many, or a list of their numbers. Subject k is the same in any ensemble. By default,
-            those that the patterns belong to, or else one.
+            those that the patterns or a `PerSubject` belong to, or else one.
         seed: with a subject's number, fixes all its random draws.
         batch_size: patterns to each update: 1 is sequential mode, and "all" is batch mode. By default 1,
             except for rules that are made for batch mode, such as `jbp.rprop`.
-        shuffle: whether each subject gets a fresh order in each epoch, or the order given.
+        shuffle: whether each subject gets a fresh order in each epoch, or the order given, as in a stream.
         stop: criteria. A subject converges when it meets any of them.
         validation: patterns scored after every epoch, for the history and for `jbp.early_stopping`.
         weights: starting values for any of the arrays in `network.shapes`, for all subjects or for each.
@@ -91,7 +93,7 @@ def train(
         frozen=frozen,  # type: ignore[arg-type]
         record=record,
     ).checked()
-    design = Design({}, _subjects(subjects, patterns)).widened(protocol.numbers)
+    design = Design({}, _subjects(subjects, protocol)).widened(protocol.numbers)
     seed = check_count("seed", seed, least=0, most=2**63 - 1)
     epochs = check_count("epochs", epochs, least=0)
     checkpoint = as_checkpoint(checkpoint)
@@ -118,11 +120,18 @@ def _saved_run(start: EnsembleState, path: Path) -> Run:
     return Run(replace(saved.state, protocol=start.protocol, coding=start.coding), saved.source)
 
 
-def _subjects(subjects: int | Iterable[int] | None, patterns: Patterns) -> np.ndarray:
-    if subjects is None:
-        return subject_numbers(1) if patterns.subjects is None else patterns.subjects
-    numbers = subject_numbers(subjects)
-    owners = len(numbers) if patterns.subjects is None else len(patterns.subjects)
-    if not isinstance(subjects, Iterable) and owners != len(numbers):
-        raise InputError(f"The patterns belong to {owners:,} subjects, but subjects={subjects}.")
+def _subjects(subjects: int | Iterable[int] | None, protocol: Protocol) -> np.ndarray:
+    if isinstance(subjects, Iterable):
+        return subject_numbers(subjects)
+    owners = [
+        ("The patterns belong to", x.subjects) for x in sets_in(protocol.patterns) if x.subjects is not None
+    ]
+    for setting in individual_settings(protocol.numbers):
+        owners.append((f"PerSubject has values of {setting.name} for", np.arange(len(setting.values))))
+    numbers = (
+        owners[0][1] if owners and subjects is None else subject_numbers(1 if subjects is None else subjects)
+    )
+    for whose, own in owners:
+        if len(own) != len(numbers):
+            raise InputError(f"{whose} {len(own):,} subjects, but subjects={len(numbers)}.")
     return numbers

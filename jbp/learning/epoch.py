@@ -17,7 +17,9 @@ from jbp.learning.objective import Batch, Objective
 from jbp.learning.probe import Probe
 from jbp.learning.rule import Rule
 from jbp.learning.stopping import Criterion, Progress
+from jbp.learning.streams import StreamMemory, new_memory
 from jbp.learning.subject import Best, Status, SubjectConstants, SubjectState
+from jbp.learning.trials import Trials
 from jbp.network.backprop import Params
 from jbp.network.graph import Network
 from jbp.seeds import draw, sample, shuffle
@@ -44,6 +46,14 @@ class Own(NamedTuple):
     whole_sets: dict[str, Batch] | None = None  # each as one batch, if that differs between subjects
 
 
+class Learning(NamedTuple):
+    """What passes from one batch to the next."""
+
+    params: Params
+    optimiser: optax.OptState
+    stream: StreamMemory | None
+
+
 @dataclass(frozen=True)
 class Epoch:
     """See `backends.interface.Program`. Its fields are compiled in, and all else is traced."""
@@ -52,6 +62,7 @@ class Epoch:
     shuffle: bool
     frozen: frozenset[str]
     can_stop: bool  # whether there is a criterion
+    trials: Trials | None = None  # what to keep of each presentation
 
     def prepare(
         self, shared: Sets, own: tuple[Settings, Sets, SubjectConstants], subject: SubjectState
@@ -79,20 +90,26 @@ class Epoch:
         """Learn for one epoch and decide whether to go on. Also returns its entries in the history."""
         sets = joined(shared, own.sets)
         whole_sets = own.whole_sets or _whole_sets(sets, own.constants)
-        learned, total_error = self._learn(own, sets["training"], whole_sets["training"], subject)
+        age = own.constants.pattern_age + subject.epoch
+        now = sets["training"].at(age)
+        whole = whole_sets["training"]
+        if sets["training"].entry is not None:
+            whole = whole._replace(weights=whole.weighted((jnp.arange(now.length) < now.size).astype(float)))
+        learned, total_error, trials = self._learn(own, now, whole, subject)
         after = subject._replace(
             params=learned.params,
             optimiser=jax.tree.leaves(learned.optimiser),
             epoch=subject.epoch + 1,
-            error=total_error / jnp.asarray(sets["training"].size, float),
+            error=total_error / jnp.asarray(now.size, float),
         )
-        after, errors = self._judge(own, sets, whole_sets, after, subject.error)
+        may_stop = age >= sets["training"].last_change
+        after, errors = self._judge(own, sets, whole_sets, after, subject.error, may_stop)
 
         # A select, never a product with 0 or 1, which would let NaN through.
         kept = optax.tree.where(self.is_running(subject), after, subject)
         if not self.can_stop:  # only the diverged have stopped, and their weights are of no use
             kept = kept._replace(params=after.params, optimiser=after.optimiser)
-        return kept, errors
+        return kept._replace(trials=trials), errors
 
     def observe(self, shared: Sets, own: Own, subject: SubjectState) -> None:
         return None
@@ -102,62 +119,76 @@ class Epoch:
 
     def _learn(
         self, own: Own, examples: Examples, whole: Batch, subject: SubjectState
-    ) -> tuple[LearnerState, Array]:
-        """Present the patterns, batch by batch. Also returns their total error."""
+    ) -> tuple[Learning, Array, PyTree]:
+        """Present the patterns, batch by batch. Also returns their total error, and any trials."""
         network = own.settings.network
+        scaling = own.constants.scaling
         rule = own.settings.rule.at(own.constants.rule_age + subject.epoch)
         age = own.constants.age + subject.epoch
         noise_bits = draw(own.constants.noise_key, age)
         optimiser = _unflattened(
             initial_optimiser.eval_shape(own.settings.rule, subject.params), subject.optimiser
         )
+        is_stream = whole.resets is not None
+        start = Learning(
+            subject.params, optimiser, new_memory(network, subject.params) if is_stream else None
+        )
+        is_sampled = examples.thresholds is not None
 
         def update(
-            carried: tuple[Params, optax.OptState],
-            batch: Batch,
-            count: Array | int,
-            patterns: Array,
-            place: Array | int,
-        ) -> tuple[LearnerState, Array]:
+            before: Learning, batch: Batch, count: Array | int, chosen: Array, places: Array
+        ) -> tuple[Learning, Array, PyTree]:
+            """`chosen` are places in the subject's list of patterns, and `places` in the epoch."""
+            draws = places if is_sampled else chosen
             state, info = learner.step(
                 network,
-                rule,
-                LearnerState(*carried, own.constants.intact, jnp.int32(0)),  # `rule` has no schedule left
+                rule,  # it has no schedule left, so the count of updates is immaterial
+                LearnerState(
+                    before.params, before.optimiser, own.constants.intact, jnp.int32(0), before.stream
+                ),
                 batch.inputs,
                 batch.targets,
                 weights=batch.weights,
                 count=count,
-                noise=drawn_noise(network, own.settings.noise, noise_bits, batch, patterns, place),
+                noise=drawn_noise(network, own.settings.noise, noise_bits, batch, draws, places.min()),
+                resets=batch.resets,
                 frozen=self.frozen,
             )
-            return state, info.total_error
+            trials = None
+            if self.trials:
+                rows = jnp.where(places < examples.size, examples.rows_at(chosen), -1)
+                trials = self.trials(network, scaling, batch, info, rows)
+            return Learning(state.params, state.optimiser, state.stream), info.total_error, trials
 
-        is_sampled = examples.thresholds is not None
         if self.batch_size >= examples.length and not is_sampled:  # batch mode, where order is immaterial
-            return update((subject.params, optimiser), whole, examples.size, jnp.arange(examples.length), 0)
+            places = jnp.arange(examples.length, dtype=jnp.int32)
+            return update(start, whole, examples.size, places, places)
 
         length = math.ceil(examples.length / self.batch_size) * self.batch_size
         is_padded = examples.own_count is not None or length > examples.length
 
-        def next_batch(carry: tuple[PyTree, Array], now: tuple[Array, Array]) -> tuple[PyTree, None]:
+        def next_batch(carry: tuple[Learning, Array], now: tuple[Array, Array]) -> tuple[PyTree, PyTree]:
             before, total = carry
             chosen, places = now
             real = places < examples.size if is_padded else None
             count = self.batch_size if real is None else jnp.maximum(real.sum(), 1)
-            batch = examples.batch(chosen, real, own.constants.scaling)
-            state, error = update(before, batch, count, places if is_sampled else chosen, places.min())
-            after = state.params, state.optimiser
+            after, error, trials = update(
+                before, examples.batch(chosen, real, scaling), count, chosen, places
+            )
             if (
                 examples.own_count is not None
-            ):  # a subject with fewer patterns than others sits out the last batches
+            ):  # with fewer patterns than others, it sits out the last batches
                 after = optax.tree.where(places.min() < examples.size, after, before)
-            return (after, total + error), None
+            return (after, total + error), trials
 
         order = self._order(examples, draw(own.constants.order_key, age), length)
         shape = (-1,) if self.batch_size == 1 else (-1, self.batch_size)
         batches = order.reshape(shape), jnp.arange(length, dtype=jnp.int32).reshape(shape)
-        (after, total), _ = jax.lax.scan(next_batch, ((subject.params, optimiser), jnp.zeros(())), batches)
-        return LearnerState(*after, own.constants.intact, jnp.int32(0)), total
+        (after, total), trials = jax.lax.scan(next_batch, (start, jnp.zeros(())), batches)
+        in_order = jax.tree.map(
+            lambda x: x.reshape(length, *x.shape[len(shape) :])[: examples.length], trials
+        )
+        return after, total, in_order
 
     def _order(self, examples: Examples, bits: Array, length: int) -> Array:
         """Places in the subject's list of patterns, padded to `length`."""
@@ -169,14 +200,24 @@ class Epoch:
         return jnp.where(places < examples.size, places, 0)
 
     def _judge(
-        self, own: Own, sets: Sets, whole_sets: dict[str, Batch], subject: SubjectState, previous_error: Array
+        self,
+        own: Own,
+        sets: Sets,
+        whole_sets: dict[str, Batch],
+        subject: SubjectState,
+        previous_error: Array,
+        may_stop: Array,
     ) -> tuple[SubjectState, dict[str, Array]]:
-        """The subject with its new status, and its errors."""
+        """The subject with its new status, and its errors. It may stop only in a curriculum's last stage."""
         settings = own.settings
         objective = Objective(settings.network, settings.rule.signal, own.constants.intact, {}, self.frozen)
         probes = {
             name: Probe(
-                objective, subject.params, x.as_drawn(whole_sets[name]), x.size, own.constants.scaling
+                objective,
+                subject.params,
+                x.at_end().as_drawn(whole_sets[name]),
+                x.size,
+                own.constants.scaling,
             )
             for name, x in sets.items()
         }
@@ -198,7 +239,7 @@ class Epoch:
         )
         memory, converged = _consult(settings.criteria, subject.memory, progress)
         is_finite = jnp.isfinite(subject.error + sum(w.sum() for w in subject.params.values()))
-        status = jnp.where(converged, Status.CONVERGED.value, jnp.int32(Status.LIMIT))
+        status = jnp.where(converged & may_stop, Status.CONVERGED.value, jnp.int32(Status.LIMIT))
         status = jnp.where(is_finite, status, Status.DIVERGED.value)
         return subject._replace(memory=memory, status=status, best=best), errors
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, PyTree
 from jbp.learning.objective import Batch
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer
-from jbp.seeds import branch, normal
+from jbp.seeds import among_first, branch, normal
 
 Scaling = dict[str, tuple[Array, Array]]  # by layer: each unit's mean, and 1 / its standard deviation
 
@@ -20,6 +20,8 @@ class Examples(NamedTuple):
     own_count: Array | None = None  # how many of `rows` are not padding; None if there is no padding
     thresholds: Array | None = None  # for `seeds.sample`, if the patterns have frequencies
     fills: ByLayer | None = None  # what stands in for each missing input, if there are any
+    stages: Array | None = None  # the epochs from which each row of `thresholds` holds, if there are several
+    entry: Array | None = None  # the epoch at which each of `rows` joins in, ascending
 
     @property
     def table_length(self) -> int:
@@ -35,10 +37,36 @@ class Examples(NamedTuple):
         """Its patterns, without padding."""
         return self.length if self.own_count is None else self.own_count
 
+    @property
+    def last_change(self) -> Array | int:
+        """The epochs completed when a curriculum reaches its last stage."""
+        last = 0 if self.stages is None else self.stages[-1]
+        return last if self.entry is None else jnp.maximum(last, self.entry[-1])
+
+    def at(self, epoch: Array | int) -> "Examples":
+        """A curriculum as it stands after so many epochs."""
+        count = self.own_count
+        thresholds = self.thresholds
+        if self.stages is not None:
+            thresholds = _picked(thresholds, jnp.sum(self.stages <= epoch, dtype=jnp.int32) - 1)
+        if self.entry is not None:
+            count = jnp.minimum(jnp.sum(self.entry <= epoch, dtype=jnp.int32), self.size)
+            thresholds = None if thresholds is None else among_first(thresholds, count)
+        return self._replace(own_count=count, thresholds=thresholds, stages=None, entry=None)
+
+    def at_end(self) -> "Examples":
+        thresholds = (
+            self.thresholds if self.stages is None or self.thresholds is None else self.thresholds[-1]
+        )
+        return self._replace(thresholds=thresholds, stages=None, entry=None)
+
+    def rows_at(self, places: Array) -> Array:
+        """In the table, for these places in the subject's list."""
+        return places if self.rows is None else _picked(self.rows, places)
+
     def batch(self, places: Array, real: Array | None, scaling: Scaling) -> Batch:
         """The patterns at these places in the subject's list. Those that are not `real` get no weight."""
-        rows = places if self.rows is None else _picked(self.rows, places)
-        return _prepared(self._filled(_picked(self.table, rows)), real, scaling)
+        return _prepared(self._filled(_picked(self.table, self.rows_at(places))), real, scaling)
 
     def whole(self, scaling: Scaling) -> Batch:
         table = self.table if self.rows is None else _picked(self.table, self.rows)
@@ -99,7 +127,17 @@ def _prepared(batch: Batch, real: Array | None, scaling: Scaling) -> Batch:
     def standardised(part: ByLayer) -> ByLayer:
         return {n: (x - scaling[n][0]) * scaling[n][1] if n in scaling else x for n, x in part.items()}
 
-    weights = batch.weights
-    if real is not None:
-        weights = jnp.where(real, 1.0 if weights is None else weights, 0.0)
-    return Batch(standardised(batch.inputs), standardised(batch.targets), weights)
+    batch = batch._replace(inputs=standardised(batch.inputs), targets=standardised(batch.targets))
+    if real is None:
+        return batch
+    if batch.resets is not None:  # a step's error reaches earlier ones, so a weight of 0 would come too late
+        return batch._replace(
+            targets={j: jnp.where(real[..., None], d, jnp.nan) for j, d in batch.targets.items()}
+        )
+    return batch._replace(weights=jnp.where(real, 1.0 if batch.weights is None else batch.weights, 0.0))
+
+
+def in_own_units(network: Network, scaling: Scaling, values: ByLayer) -> ByLayer:
+    """Undo the z-scores of any standardised output layer."""
+    scaled = network.losses.keys() & scaling.keys()
+    return {j: x / scaling[j][1] + scaling[j][0] if j in scaled else x for j, x in values.items()}

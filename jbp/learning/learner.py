@@ -16,10 +16,11 @@ from jbp.learning.objective import Batch, Objective
 from jbp.learning.penalties import penalised
 from jbp.learning.rule import Rule
 from jbp.learning.rules import as_rule
-from jbp.network.backprop import Given, Params
+from jbp.learning.streams import StreamMemory, new_memory
+from jbp.network.backprop import Given, Params, Trace
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer, by_layer
-from jbp.network.weights import Initialisation, random_weights
+from jbp.network.weights import Initialisation, random_weights, within_bounds
 from jbp.settings import check_count, check_name, has_sweep, unmasked
 
 
@@ -31,12 +32,14 @@ class LearnerState(NamedTuple):
         optimiser: the rule's optax state, such as its momentum.
         intact: by layer or array of weights, false for what is lesioned or was never wired. Usually empty.
         updates: how many steps it has taken.
+        stream: in a stream, the recurrent state and the recent steps' activity. Otherwise None.
     """
 
     params: Params
     optimiser: optax.OptState
     intact: dict[str, Array]
     updates: Array
+    stream: StreamMemory | None = None
 
 
 class StepInfo(NamedTuple):
@@ -47,12 +50,14 @@ class StepInfo(NamedTuple):
         total_error: their sum.
         activations: every layer's outputs, by name.
         gradient: what the optimiser was given, any weight decay included.
+        errors: of each pattern, or of each step of each sequence, before any weighting.
     """
 
     error: Array
     total_error: Array
     activations: ByLayer
     gradient: Params
+    errors: Array
 
 
 class Learner(NamedTuple):
@@ -66,6 +71,7 @@ def learner(
     *,
     frozen: Collection[str] = (),
     updates_per_epoch: int = 1,
+    stream: bool = False,
 ) -> Learner:
     """`init` and `step` for one subject: pure functions, for your own `jit`, `vmap`, `scan` and `grad`.
 
@@ -82,6 +88,8 @@ def learner(
         rule: one of jbp's, or an optax optimiser. Its numbers, like the network's, may be traced.
         frozen: arrays of weights that do not learn. A layer's name stands for all its weights and biases.
         updates_per_epoch: for the rule's schedules, which count epochs. By default each step is an epoch.
+        stream: whether a recurrent network goes on from one `step` to the next, as in a `jbp.Stream`. Each
+            then takes one time step, or several shaped (time, unit).
 
     Returns:
         `init(key, weights=None)`, which gives a `LearnerState`, and `step(state, inputs, targets)`, which
@@ -95,13 +103,18 @@ def learner(
     fixed = network.weights_named([frozen] if isinstance(frozen, str) else frozen)
     check_count("updates_per_epoch", updates_per_epoch)
     return Learner(
-        partial(init, network, rule),
+        partial(init, network, rule, stream=stream),
         partial(step, network, rule, frozen=fixed, updates_per_epoch=updates_per_epoch),
     )
 
 
 def init(
-    network: Network, rule: Rule, key: Array, weights: Mapping[str, ArrayLike] | None = None
+    network: Network,
+    rule: Rule,
+    key: Array,
+    weights: Mapping[str, ArrayLike] | None = None,
+    *,
+    stream: bool = False,
 ) -> LearnerState:
     """A new subject.
 
@@ -121,7 +134,8 @@ def init(
             )
         exists = network.owners[name].connection.exists if name in network.owners else True
         params[name] = values * intact.get(name, exists)
-    return LearnerState(params, initial_optimiser(rule, params), intact, jnp.zeros((), jnp.int32))
+    memory = new_memory(network, params) if stream and network.recurrent else None
+    return LearnerState(params, initial_optimiser(rule, params), intact, jnp.zeros((), jnp.int32), memory)
 
 
 @jax.jit
@@ -139,6 +153,7 @@ def step(
     weights: ArrayLike | None = None,
     count: ArrayLike | None = None,
     noise: Mapping[str, Array] | None = None,
+    resets: ArrayLike | None = None,
     frozen: frozenset[str] = frozenset(),
     updates_per_epoch: int = 1,
 ) -> tuple[LearnerState, StepInfo]:
@@ -151,38 +166,68 @@ def step(
         weights: a factor on each pattern's error.
         count: what to divide the batch's sum by, in place of its size. Give any padding a weight of 0 too.
         noise: by layer or array of weights, values to add to it in this step alone.
+        resets: in a stream, whether the network returns to rest before each time step.
     """
     batch = _as_batch(network, rule, inputs, targets, weights)
     for name in (*(noise or ()), *state.intact):
         check_name("layer or array of weights", name, network.parts)
-    objective = Objective(network, rule.signal, state.intact, dict(noise or {}), frozen)
+    is_single = state.stream is not None and next(iter(batch.inputs.values())).ndim == 1
+    if state.stream:
+        batch = _as_steps(batch._replace(resets=None if resets is None else jnp.asarray(resets, bool)))
+        noise = {
+            name: x if name in network.shapes else jnp.atleast_2d(x) for name, x in (noise or {}).items()
+        }
+    elif resets is not None:
+        raise InputError("resets is for a recurrent network that learns with jbp.learner(..., stream=True).")
+    objective = Objective(network, rule.signal, state.intact, dict(noise or {}), frozen, state.stream)
     rule = rule.at(state.updates // updates_per_epoch)
-    share = 1 / jnp.asarray(_patterns_in(network, batch) if count is None else count, float)
+    if count is None:
+        count = _patterns_in(batch, as_sequences=network.recurrent and not state.stream)
+    share = 1 / jnp.asarray(count, float)
     scale = share if rule.reduction == "mean" else 1.0
 
-    def both_passes(params: Params) -> tuple[Array, StepInfo]:
+    def both_passes(params: Params) -> tuple[Array, StepInfo, Trace]:
         trace = objective.trace(params, batch)
-        total = objective.errors(params, trace, batch).sum()
+        errors = objective.errors(params, trace, batch)
+        total = batch.weighted(errors).sum()
         value = scale * total
         gradient = objective.gradient(params, trace, batch, scale)
         if rule.decay is not None:
             value, gradient = penalised(rule.decay, params, value, gradient)
             gradient = objective.plastic(gradient)
-        return value, StepInfo(share * total, total, trace.sent, gradient)
+        return value, StepInfo(share * total, total, trace.sent, gradient, errors), trace
 
     def value_fn(params: Params) -> Array:
         # optax's line searches differentiate this. All that autodiff can see is the last term, which is
         # worth 0 and has the hand-derived gradient as its slope.
         held = jax.lax.stop_gradient(params)
-        value, info = both_passes(held)
+        value, info, _ = both_passes(held)
         return value + optax.tree.vdot(info.gradient, optax.tree.sub(params, held))
 
-    value, info = both_passes(state.params)
+    value, info, trace = both_passes(state.params)
     change, optimiser = rule.transformation().update(
         info.gradient, state.optimiser, state.params, value=value, grad=info.gradient, value_fn=value_fn
     )
     params = optax.apply_updates(state.params, objective.plastic(change))
-    return LearnerState(params, optimiser, state.intact, state.updates + 1), info
+    params = within_bounds(
+        network, params, {n: state.intact[n] for n, _ in network.bounds if n in state.intact}
+    )
+    if is_single:
+        info = info._replace(
+            activations={j: y[0] for j, y in info.activations.items()}, errors=info.errors[0]
+        )
+    memory = state.stream and state.stream.after(trace)
+    return LearnerState(params, optimiser, state.intact, state.updates + 1, memory), info
+
+
+def _as_steps(batch: Batch) -> Batch:
+    """Shaped (time, unit), even for one step."""
+    shape = next(iter(batch.inputs.values())).shape
+    if len(shape) > 2:
+        raise InputError(f"A stream's inputs are shaped (unit,) or (time, unit); got {shape}.")
+    if batch.weights is not None:
+        raise InputError("A stream's steps take no weights. To leave one out, make its targets NaN.")
+    return batch if len(shape) == 2 else jax.tree.map(lambda x: jnp.asarray(x)[None], batch)
 
 
 def _as_batch(
@@ -190,7 +235,7 @@ def _as_batch(
 ) -> Batch:
     if isinstance(inputs, Patterns):
         raise InputError("step takes arrays: step(state, patterns.inputs, patterns.targets).")
-    x = {name: jnp.asarray(values, float) for name, values in by_layer(network.inputs, inputs).items()}
+    x = {name: jnp.asarray(values, float) for name, values in network.inputs_by_layer(inputs).items()}
     patterns = next(iter(x.values())).shape[:-1]
     weights = None if weights is None else jnp.asarray(weights)
     if weights is not None and weights.shape != patterns[: weights.ndim]:
@@ -206,6 +251,6 @@ def _as_batch(
     return Batch(x, by_layer(network.outputs, targets), weights)
 
 
-def _patterns_in(network: Network, batch: Batch) -> int:
+def _patterns_in(batch: Batch, as_sequences: bool) -> int:
     shape = next(iter(batch.inputs.values())).shape
-    return math.prod(shape[:-2] if network.recurrent else shape[:-1])
+    return math.prod(shape[:-2] if as_sequences else shape[:-1])

@@ -8,6 +8,7 @@ import optax
 from jaxtyping import Array
 
 from jbp.learning.signals import Signal
+from jbp.learning.streams import StreamMemory
 from jbp.network.backprop import Params, Trace, forward
 from jbp.network.damage import Damage
 from jbp.network.graph import Network
@@ -20,6 +21,7 @@ class Batch(NamedTuple):
     inputs: ByLayer
     targets: ByLayer
     weights: Array | None  # of the patterns; 0 for the padding of a ragged batch
+    resets: Array | None = None  # in a stream, and only there: whether each step begins from rest
 
     def weighted(self, values: Array) -> Array:
         """`values` have the patterns on their first axis."""
@@ -36,6 +38,7 @@ class Objective:
         intact: by layer or array of weights, false for what is lesioned or was never wired.
         noise: by layer or array of weights, what to add to its outputs or to its values.
         frozen: the arrays of weights that do not learn.
+        memory: if the batch goes on from earlier steps of a stream.
     """
 
     network: Network
@@ -43,26 +46,30 @@ class Objective:
     intact: dict[str, Array]
     noise: dict[str, Array]
     frozen: frozenset[str] = frozenset()
+    memory: StreamMemory | None = None
 
     def trace(self, params: Params, batch: Batch) -> Trace:
         on_layers = {name: x for name, x in self.noise.items() if name not in params}
-        return forward(self.network, self._noisy(params), batch.inputs, Damage(self.intact, on_layers))
+        damage = Damage(self.intact, on_layers)
+        state = None
+        resets = batch.resets
+        if self.memory:
+            state = self.memory.state
+            resets = self.memory.resets(resets, len(next(iter(batch.inputs.values()))))
+        return forward(self.network, self._noisy(params), batch.inputs, damage, state=state, resets=resets)
 
     def errors(self, params: Params, trace: Trace, batch: Batch) -> Array:
-        """The weighted error of each pattern, or of each step of each sequence."""
-        errors = self.signal.error(self.network, self._noisy(params), trace, self._targets(batch))
-        for j, loss in self.network.losses.items():  # a lesioned output unit answers 0, whatever its field
-            if j in self.intact and j in batch.targets:
-                silent = jnp.zeros(self.network[j].size)
-                d, counts = loss.desired(silent, batch.targets[j])
-                errors += jnp.where(counts & ~self.intact[j], loss.error(silent, d), 0).sum(-1)
-        return batch.weighted(errors)
+        """The error of each pattern, or of each step of each sequence, before any weighting."""
+        return self.signal.error(self.network, self._noisy(params), trace, self._targets(batch))
 
     def gradient(self, params: Params, trace: Trace, batch: Batch, scale: Array | float) -> Params:
         """`scale` times the gradient of the batch's total error, for the weights that can change."""
         params = self._noisy(params)
-        lesions = Damage(self.intact, {})
-        delta = self.signal.delta(self.network, params, trace, self._targets(batch), lesions)
+        targets = self._targets(batch)
+        if self.memory:
+            trace = self.memory.with_recent(trace)
+            targets = self.memory.padded(targets)
+        delta = self.signal.delta(self.network, params, trace, targets, Damage(self.intact, {}))
         delta = {j: batch.weighted(delta[j]) for j in delta}
         gradients = self.signal.gradients(self.network, params, trace, delta)
         return self.plastic(optax.tree.scale(scale, gradients))
@@ -79,7 +86,7 @@ class Objective:
         return params | {name: params[name] + x for name, x in noise.items()}
 
     def _targets(self, batch: Batch) -> ByLayer:
-        """A lesioned output unit passes no error back."""
+        """A lesioned output unit has no error."""
         return {
             j: jnp.where(self.intact[j], d, jnp.nan) if j in self.intact else d
             for j, d in batch.targets.items()

@@ -1,28 +1,18 @@
 """One subject's response to a set of patterns, with learning off."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
-from jbp.errors import InputError
-from jbp.learning.examples import Examples, Scaling, drawn_noise, joined
+from jbp.learning.examples import Scaling, in_own_units
 from jbp.learning.objective import Batch, Objective
-from jbp.learning.scores import has_target, is_right, largest_miss
-from jbp.learning.signals import Signal
-from jbp.learning.subject import SubjectConstants
+from jbp.learning.scores import largest_miss
+from jbp.learning.scoring import USUAL, Asked, Marks, as_scoring, marks_by_layer, together
 from jbp.network.backprop import Params, Trace
-from jbp.network.graph import Network
 from jbp.network.layers import ByLayer
-from jbp.seeds import draw
-from jbp.settings import Traced
-
-SCORES = ("error", "accuracy", "pattern_error")
-TEST_EPOCH = 2**31 - 1  # noise in a test is drawn as for this epoch, which training never reaches
 
 
 class Probe:
@@ -44,7 +34,7 @@ class Probe:
     @cached_property
     def activations(self) -> ByLayer:
         """Every layer's outputs, as (pattern, unit) or (pattern, time, unit)."""
-        return self._in_own_units(self._trace.sent)
+        return in_own_units(self._network, self._scaling, self._trace.sent)
 
     @cached_property
     def fields(self) -> ByLayer:
@@ -54,7 +44,7 @@ class Probe:
     @cached_property
     def targets(self) -> ByLayer:
         """By output layer, with NaN for a don't-care."""
-        return self._in_own_units(self._batch.targets)
+        return in_own_units(self._network, self._scaling, self._batch.targets)
 
     @cached_property
     def real(self) -> Array:
@@ -64,21 +54,34 @@ class Probe:
     @cached_property
     def error(self) -> Array:
         """The mean error of the patterns, each counted by its weight."""
-        return self._objective.errors(self.params, self._trace, self._batch).sum() / self._count
+        return self._batch.weighted(self._errors).sum() / self._count
 
     @cached_property
     def pattern_error(self) -> Array:
-        """Each pattern's error."""
-        errors = self._objective.errors(self.params, self._trace, self._batch._replace(weights=None))
-        return errors.reshape(len(errors), -1).sum(axis=1)
+        """Each pattern's error, without its weight."""
+        return self._errors.reshape(len(self._errors), -1).sum(axis=1)
 
     @cached_property
     def accuracy(self) -> Array:
         """The share of patterns, or of steps with targets, at which every output is right."""
-        asked = has_target(self.targets)
-        asked &= jax.lax.broadcast_in_dim(self.real, asked.shape, [0])
-        right = asked & is_right(self._network, self.activations, self.targets)
-        return right.sum(dtype=float) / asked.sum(dtype=float)
+        return self.accuracy_by(USUAL)
+
+    def accuracy_by(self, scoring: Asked, *, learned_only: bool = False) -> Array:
+        """`accuracy` by a rule from `jbp.scoring`, and perhaps without the patterns whose weight is 0."""
+        counts = self.real
+        if learned_only and self._batch.weights is not None:
+            counts &= self._batch.weights > 0
+        asked, wrong = together(self.marks(scoring))
+        asked &= counts[:, None]
+        return (asked & ~wrong).sum(dtype=float) / asked.sum(dtype=float)
+
+    def marks(self, scoring: Asked = None) -> dict[str, Marks]:
+        """By output layer: for each (pattern, time), whether it is `asked` and whether it is `wrong`."""
+        has_time = next(iter(self._batch.inputs.values())).ndim > 2
+        marks = marks_by_layer(as_scoring(scoring), self._network, self.activations, self.targets, has_time)
+        first = next(iter(self.params.values()))
+        has_diverged = jnp.isnan(first[(0,) * first.ndim])  # threshold units would not show it
+        return {j: Marks(asked, wrong | (asked & has_diverged)) for j, (asked, wrong) in marks.items()}
 
     @cached_property
     def largest_miss(self) -> Array:
@@ -96,56 +99,9 @@ class Probe:
     def _trace(self) -> Trace:
         return self._objective.trace(self.params, self._batch)
 
-    def _in_own_units(self, values: ByLayer) -> ByLayer:
-        """Undo the z-scores of any standardised output layer."""
-        values = dict(values)
-        for name in self._network.losses.keys() & self._scaling.keys() & values.keys():
-            mean, gain = self._scaling[name]
-            values[name] = values[name] / gain + mean
-        return values
+    @cached_property
+    def _errors(self) -> Array:
+        return self._objective.errors(self.params, self._trace, self._batch)
 
 
 Measure = Callable[[Probe], ArrayLike]
-
-
-class TestSettings(NamedTuple):
-    """The numbers that a sweep may vary in a test."""
-
-    network: Network
-    signal: Signal
-    noise: dict[str, Traced]
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """A function of one subject, for a back end to map: it takes the scores and layers in `names`."""
-
-    names: tuple[str, ...]
-    own_measures: tuple[tuple[str, Measure], ...]  # a user's functions, each after its name
-
-    def __call__(
-        self, shared: Examples, own: tuple[TestSettings, Examples, SubjectConstants, Params]
-    ) -> dict[str, Array]:
-        settings, own_examples, constants, params = own
-        examples = joined(shared, own_examples)
-        batch = examples.whole(constants.scaling)
-        bits = draw(constants.noise_key, TEST_EPOCH)
-        noise = drawn_noise(settings.network, settings.noise, bits, batch, jnp.arange(examples.length), 0)
-        objective = Objective(settings.network, settings.signal, constants.intact, noise)
-        probe = Probe(objective, params, batch, examples.size, constants.scaling)
-        measured = {
-            name: getattr(probe, name) if name in SCORES else probe.activations[name] for name in self.names
-        }
-        if "accuracy" in measured:  # the diverged, whose weights are NaN, get none right
-            first = next(iter(params.values()))
-            measured["accuracy"] = jnp.where(jnp.isnan(first[(0,) * first.ndim]), 0, measured["accuracy"])
-        return measured | {name: _taken(name, measure, probe) for name, measure in self.own_measures}
-
-
-def _taken(name: str, measure: Measure, probe: Probe) -> Array:
-    value = measure(probe)
-    if value is None or isinstance(value, dict):
-        raise InputError(
-            f"The measure {name!r} must return a number or an array; got {type(value).__name__}."
-        )
-    return jnp.asarray(value, float)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
 from jbp.learning.epoch import Epoch
-from jbp.learning.probe import Measurement
+from jbp.learning.measurement import Measurement
 from jbp.learning.subject import Status, SubjectState
 
 PARTS = 3  # of a subject's own arrays, for the epoch and for each measurement
@@ -34,11 +34,11 @@ class RecordedEpoch:
         return self.epoch.step(shared[0], own[0], subject)
 
     def observe(self, shared: PyTree, own: PyTree, subject: SubjectState) -> tuple[PyTree, list[PyTree]]:
-        """The recorded weights, and each set's measures."""
+        """The recorded weights, and each set's measures or the last epoch's trials."""
         has_diverged = subject.status == Status.DIVERGED.value
         params = {name: jnp.where(has_diverged, jnp.nan, w) for name, w in subject.params.items()}
         measured = [measure(shared[n], own[n] + (params,)) for n, measure in enumerate(self.measurements, 1)]
-        return [params[name] for name in self.weights], measured
+        return [params[name] for name in self.weights], [subject.trials] if self.epoch.trials else measured
 
     def is_running(self, subject: SubjectState) -> Array:
         return self.epoch.is_running(subject)

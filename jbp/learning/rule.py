@@ -135,7 +135,7 @@ def _rate_of_each(network: Network, given: dict[str, Any]) -> dict[str, Any]:
         if isinstance(rate, np.ndarray) and rate.shape != network.shapes[name]:
             raise InputError(f"The rates for {name!r} are shaped {rate.shape}, not {network.shapes[name]}.")
     for layer in network.computing:
-        incoming = [given.get(p.weights) for p in network.into(layer)]
+        incoming = [given.get(p.weights) for p in network.weighted_into(layer)]
         if layer.bias and layer.bias_name not in rates and _are_one_number(incoming):
             rates[layer.bias_name] = incoming[0]
     if missing := [name for name in network.shapes if name not in rates]:
@@ -144,7 +144,7 @@ def _rate_of_each(network: Network, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _are_one_number(rates: list[Any]) -> bool:
-    first = rates[0]
+    first = rates[0] if rates else None
     if first is None or any(np.ndim(rate) for rate in rates):
         return False
     if any(isinstance(rate, jax.core.Tracer) for rate in rates):

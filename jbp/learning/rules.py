@@ -97,6 +97,30 @@ def delta_bar_delta(
     return make_rule("delta_bar_delta", updates.delta_bar_delta, settings, options, in_batch_mode=True)
 
 
+def lens_delta_bar_delta(
+    rate: Rate = 0.1,
+    momentum: Timed = 0.9,
+    increment: Timed = 0.1,
+    decrement: Timed = 0.9,
+    shrink: Timed = 0.0,
+    **options: Unpack[Options],
+) -> Rule:
+    """Delta-bar-delta as LENS has it: Eq. 26 on the summed gradient, with a gain on each weight's rate.
+
+    A gain starts at 1. It rises by `increment` while the last change still leads downhill, and otherwise is
+    multiplied by `decrement`. `shrink` is as in `bounded_momentum`.
+    """
+    settings = _with_momentum(rate, momentum) | {
+        "increment": timed("increment", increment),
+        "decrement": timed("decrement", decrement, most=1),
+        "shrink": timed("shrink", shrink, below=1),
+    }
+    summed: Options = {**SUMMED, **options}
+    return make_rule(
+        "lens_delta_bar_delta", updates.lens_delta_bar_delta, settings, summed, in_batch_mode=True
+    )
+
+
 def quickprop(rate: Rate = 0.5, growth: Timed = 1.75, **options: Unpack[Options]) -> Rule:
     """Fahlman's (1988) jump to the bottom of a parabola: Δw(n) = Δw(n - 1) g(n) / (g(n - 1) - g(n)).
 
@@ -192,6 +216,6 @@ RULES: dict[str, Callable[..., Rule]] = {
     rule.__name__: rule
     for rule in (
         delta, momentum, bounded_momentum, perceptron, oja, sanger,
-        delta_bar_delta, quickprop, rprop, conjugate_gradient, lbfgs,
+        delta_bar_delta, lens_delta_bar_delta, quickprop, rprop, conjugate_gradient, lbfgs,
     )
 }  # fmt: skip

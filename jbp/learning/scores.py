@@ -47,8 +47,12 @@ def chosen_unit(layer: Layer, y: np.ndarray) -> np.ndarray:
 
 def is_right(network: Network, outputs: dict[str, Values], targets: dict[str, Values]) -> Values:
     """Whether every output that has a target gives the right answer."""
-    rights = [_unit_is_right(x, outputs[x.name], targets[x.name]).all(-1) for x in network.outputs]
+    rights = [layer_is_right(x, outputs[x.name], targets[x.name]) for x in network.outputs]
     return reduce(operator.and_, rights)
+
+
+def layer_is_right(layer: Layer, y: Values, d: Values) -> Values:
+    return _unit_is_right(layer, y, d).all(-1)
 
 
 def has_target(targets: dict[str, Values]) -> Values:

@@ -9,6 +9,7 @@ import optax
 from jaxtyping import Array, PyTree
 
 from jbp.learning.probe import Probe
+from jbp.learning.scoring import Asked, Scoring, as_scoring
 from jbp.parts import Part, attributes_of
 from jbp.settings import Number, Traced, checked
 
@@ -102,6 +103,16 @@ class WithinTolerance(LevelCriterion):
         return progress.training.largest_miss <= self.level
 
 
+@dataclass(frozen=True, repr=False)
+class AccuracyReaches(LevelCriterion):
+    name = "accuracy_reaches"
+    scoring: Scoring
+
+    def is_met(self, progress: Progress) -> Array:
+        # With room for rounding, since 19 right of 20 must reach 0.95.
+        return progress.training.accuracy_by(self.scoring, learned_only=True) >= self.level * (1 - 1e-6)
+
+
 class EarlyStopping(LevelCriterion):
     name = "early_stopping"
     presents_patterns = False
@@ -139,6 +150,14 @@ def within_tolerance(tolerance: Number = 0.4) -> Criterion:
     return WithinTolerance(checked("within_tolerance", tolerance))
 
 
+def accuracy_reaches(share: Number = 1.0, scoring: Asked = None) -> Criterion:
+    """Stop when this share of the training patterns is right: by a rule from `jbp.scoring`, or as in `score`.
+
+    A pattern whose weight or frequency is 0 does not count.
+    """
+    return AccuracyReaches(checked("accuracy_reaches", share, positive=True, most=1), as_scoring(scoring))
+
+
 def early_stopping(patience: Number = 20) -> Criterion:
     """Stop `patience` epochs after the lowest error on the validation patterns.
 
@@ -149,7 +168,14 @@ def early_stopping(patience: Number = 20) -> Criterion:
 
 CRITERIA = {
     make.__name__: make
-    for make in (error_below, error_change_below, gradient_below, within_tolerance, early_stopping)
+    for make in (
+        error_below,
+        error_change_below,
+        gradient_below,
+        within_tolerance,
+        accuracy_reaches,
+        early_stopping,
+    )
 }
 
 

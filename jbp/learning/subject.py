@@ -30,6 +30,7 @@ class SubjectState(NamedTuple):
     status: Numbers
     error: Numbers  # of the last epoch
     best: Best | None  # kept for early stopping
+    trials: dict[str, Numbers] | None = None  # the last epoch's, while they are being recorded
 
 
 class SubjectConstants(NamedTuple):
@@ -40,5 +41,6 @@ class SubjectConstants(NamedTuple):
     age: Numbers  # epochs in earlier phases, from which its random draws go on
     rule_age: Numbers  # those of them under the present rule, from which its schedules go on
     optimiser_age: Numbers  # those of them since the optimiser's state, such as its momentum, began afresh
+    pattern_age: Numbers  # those of them with the present patterns, from which a curriculum goes on
     scaling: dict[str, tuple[Numbers, Numbers]]  # by standardised layer: the means, and 1 / the deviations
     intact: dict[str, Numbers]  # by layer or array of weights, false for what is lesioned or was never wired

@@ -70,6 +70,29 @@ def delta_bar_delta(
     return optax.chain(GradientTransformation(init, update), optax.trace(momentum))
 
 
+def lens_delta_bar_delta(
+    rate: Array | Params, momentum: Array, increment: Array, decrement: Array, shrink: Array
+) -> GradientTransformation:
+    def init(params: Params) -> tuple[Params, Params]:
+        return optax.tree.ones_like(params), zeros_like(params)
+
+    def adapted(gain: Array, g: Array, last: Array) -> Array:
+        return jnp.where((g < 0) != (last < 0), gain + increment, gain * decrement)
+
+    def change(rate: Array, gain: Array, g: Array, last: Array, w: Array) -> Array:
+        return momentum * last - gain * rate * g - shrink * w
+
+    def update(
+        g: Params, state: tuple[Params, Params], params: Params | None = None
+    ) -> tuple[Params, optax.OptState]:
+        gains, last = state
+        gains = jax.tree.map(adapted, gains, g, last)
+        changes = jax.tree.map(change, _each(rate, g), gains, g, last, params)
+        return changes, (gains, changes)
+
+    return GradientTransformation(init, update)
+
+
 def quickprop(rate: Array | Params, growth: Array) -> GradientTransformation:
     def change(rate: Array, g: Array, last_g: Array, last: Array) -> Array:
         # Slopes along the last change: positive while that way is still downhill.

@@ -11,7 +11,7 @@ from jbp.data.patterns import Patterns
 from jbp.ensemble.training import train
 from jbp.errors import InputError
 from jbp.learning.rules import momentum, sanger
-from jbp.network.graph import mlp
+from jbp.network.builders import mlp
 from jbp.settings import Schedule, check_count, check_name
 from jbp.vision.components import Components, centred, principal_axes
 

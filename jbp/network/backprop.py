@@ -4,40 +4,30 @@ Equation numbers are those of the lecture notes on chapter 4 of Haykin's "Neural
 unit j, which feeds unit k. Each of v, y, d and δ holds a whole layer: for one pattern, shaped (unit,), or
 for many, shaped (..., unit).
 
-Three things go beyond the notes, and do nothing in a plain multilayer perceptron: `damage`, a projection's
-`delay`, and a layer's `dt`, which is 1 unless it is time-averaged. With either of the last two, a network
-takes sequences, shaped (..., time, unit), and applies the same equations at each step.
+Three things go beyond the notes, and do nothing in a plain multilayer perceptron: `damage`, gates, and the
+`dynamics` of time-averaged or clamped layers. A network with delays or time-averaging takes sequences, shaped
+(..., time, unit), and applies the same equations at each step.
 """
 
+import operator
 from collections.abc import Mapping
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jbp.errors import InputError
+from jbp.network import dynamics
 from jbp.network.damage import UNHARMED, Damage
 from jbp.network.graph import Network
-from jbp.network.layers import ByLayer, Layer, Projection, by_layer
+from jbp.network.layers import ByLayer, Layer, by_layer
+from jbp.network.projections import Projection
 from jbp.network.time import back_through_time, through_time
+from jbp.network.trace import NO_STATE, RecurrentState, Trace
 from jbp.network.units import Activity
 
 Params = dict[str, Array]  # weights, by the names in `Network.shapes`
 Given = ArrayLike | Mapping[str, ArrayLike]  # arrays by layer, or one with the layers' columns side by side
-
-
-class Trace(NamedTuple):
-    """What the forward pass leaves for the backward pass."""
-
-    fields: ByLayer  # v, for hidden and output layers
-    outputs: ByLayer  # y, for every layer
-    sent: ByLayer  # y as other layers receive it: the same, unless there is damage
-    context: ByLayer  # what was sent one time step before
-
-    def carried(self, projection: Projection) -> Activity:
-        """y_i: the signal on a projection's connections."""
-        return (self.context if projection.delay else self.sent)[projection.source]
 
 
 def backprop(network: Network, params: Params, inputs: Given, targets: Given) -> tuple[Array, Params]:
@@ -53,46 +43,67 @@ def backprop(network: Network, params: Params, inputs: Given, targets: Given) ->
 # The forward pass
 
 
-def forward(network: Network, params: Params, inputs: Given, damage: Damage = UNHARMED) -> Trace:
-    """The forward pass: the local field v_j (Eq. 4) and the output y_j (Eq. 5) of every unit."""
-    x = by_layer(network.inputs, inputs)
+def forward(
+    network: Network,
+    params: Params,
+    inputs: Given,
+    damage: Damage = UNHARMED,
+    *,
+    state: RecurrentState | None = None,
+    resets: ArrayLike | None = None,
+) -> Trace:
+    """The forward pass: the local field v_j (Eq. 4) and the output y_j (Eq. 5) of every unit.
+
+    A recurrent network starts from rest, or goes on from the `state` of an earlier trace. It also returns to
+    rest before each step at which `resets`, shaped (..., time), is true.
+    """
+    x = {name: jnp.asarray(values, float) for name, values in network.inputs_by_layer(inputs).items()}
     step = partial(_layer_by_layer, network, params)
-    return through_time(network, step, x, damage) if network.recurrent else step(x, damage, {}, {})
+    if network.recurrent:
+        return through_time(network, step, x, damage, state, resets)
+    return step(x, damage, NO_STATE)
 
 
 def _layer_by_layer(
-    network: Network, params: Params, x: ByLayer, damage: Damage, earlier_v: ByLayer, context: ByLayer
+    network: Network, params: Params, x: ByLayer, damage: Damage, earlier: RecurrentState
 ) -> Trace:
     v = ByLayer()
-    y = dict(x)
-    sent = {i: damage.sent(i, x[i]) for i in x}
-    trace = Trace(v, y, sent, context)
+    y = {i.name: x[i.name] for i in network.plain_inputs}
+    sent = {i: damage.sent(i, y[i]) for i in y}
+    clamped = {j.name: ~jnp.isnan(x[j.name]) for j in network.computing if j.clamp == "hard"}
+    trace = Trace(v, y, sent, earlier.sent, instant={}, clamped=clamped, ungated={})
     for layer in network.computing:
         j = layer.name
-        v[j] = _local_field(network, params, trace, layer)
-        if layer.time_averaged:
-            v[j] = earlier_v[j] + layer.dt * (v[j] - earlier_v[j])
-        y[j] = layer.unit(v[j])  # y_j = φ(v_j) (Eq. 5)
+        v[j] = dynamics.field(layer, _net_input(network, params, trace, layer), x, earlier)
+        phi = layer.unit(v[j])  # y_j = φ(v_j) (Eq. 5)
+        y[j] = dynamics.output(layer, phi, x, earlier)
         sent[j] = damage.sent(j, y[j])
+        if y[j] is not phi:
+            trace.instant[j] = phi
     return trace
 
 
-def _local_field(network: Network, params: Params, trace: Trace, layer: Layer) -> Activity:
-    """v_j = Σ_i w_ji y_i + b_j (Eq. 4)."""
-    v_j = layer.biases(params)
+def _net_input(network: Network, params: Params, trace: Trace, layer: Layer) -> Activity:
+    """Σ_i w_ji y_i + b_j (Eq. 4)."""
+    terms = [layer.biases(params)] if layer.bias else []
     for p in network.into(layer):
-        v_j += p.connection.forward(params[p.weights], trace.carried(p))
-    return v_j
+        brought = p.connection.forward(p.weights_in(params), trace.carried(p))
+        terms.append(trace.gated(p, brought))
+        if p.gate:
+            trace.ungated[p.name] = brought
+    return reduce(operator.add, terms)
 
 
 def error(network: Network, trace: Trace, targets: Given) -> Float[Array, "..."]:
     """The error energy E(n) of each pattern or time step, summed over all output units (Eq. 2)."""
-    v = trace.fields
-    y = trace.outputs
     d = _desired(network, trace, targets)
     energy = jnp.zeros(())
     for j, loss in network.losses.items():
-        energy += loss.energy(network[j].unit, v[j], y[j], d[j]).sum(axis=-1)
+        unit = network[j].unit
+        if network[j].integrates_output:
+            energy += loss.output_energy(unit, trace.outputs[j], d[j]).sum(axis=-1)
+        else:
+            energy += loss.energy(unit, trace.fields[j], trace.phi(j), d[j]).sum(axis=-1)
     return energy
 
 
@@ -106,43 +117,56 @@ def local_gradients(
     own = _output_deltas(network, trace, targets)
     step = partial(_hidden_deltas, network, params, damage)
     if network.recurrent and network.truncate != 1:
-        return back_through_time(step, own, trace.fields, trace.outputs, network.truncate)
-    return step(own, trace.fields, trace.outputs, {})
+        return back_through_time(network, step, own, trace)
+    return step(own, trace, NO_STATE)[0]
 
 
 def _output_deltas(network: Network, trace: Trace, targets: Given) -> ByLayer:
     """Case 1, an output unit: δ_j = e_j φ'(v_j) (Eq. 14). A hidden unit has no error of its own."""
-    v = trace.fields
-    y = trace.outputs
     d = _desired(network, trace, targets)
-    delta = {j: jnp.zeros_like(v[j]) for j in v}
+    delta = {j: jnp.zeros_like(v_j) for j, v_j in trace.fields.items()}
     for j, loss in network.losses.items():
-        delta[j] = loss.local_gradient(network[j].unit, v[j], y[j], d[j])
+        unit = network[j].unit
+        if network[j].integrates_output:  # φ' comes later, once the next step's blame has been added
+            delta[j] = loss.blame(unit, trace.outputs[j], d[j])
+        else:
+            delta[j] = loss.local_gradient(unit, trace.fields[j], trace.phi(j), d[j])
     return delta
 
 
 def _hidden_deltas(
-    network: Network, params: Params, damage: Damage, own: ByLayer, v: ByLayer, y: ByLayer, later: ByLayer
-) -> ByLayer:
-    """Case 2, a unit that feeds others: δ_j = φ'(v_j) Σ_k δ_k w_kj (Eq. 23), added to its `own`."""
-    delta = dict(own)
+    network: Network, params: Params, damage: Damage, own: ByLayer, trace: Trace, later: RecurrentState
+) -> tuple[ByLayer, RecurrentState]:
+    """Case 2, a unit that feeds others: δ_j = φ'(v_j) Σ_k δ_k w_kj (Eq. 23), added to its `own`.
+
+    `later` is the blame that has come from the next time step. That for the step before is returned too.
+    """
+    delta = ByLayer()
+    earlier = RecurrentState({}, {}, {})
     for layer in reversed(network.computing):
         j = layer.name
-        if (blame := _blame(network, params, layer, delta, later)) is not None:
-            delta[j] += layer.unit.backward(v[j], y[j], damage.spared(j, blame))
-        if layer.time_averaged and later:
-            delta[j] += (1 - layer.dt) * later[j]
-    return delta
+        terms = [_blame(network, params, trace, p, delta) for p in network.out_of(layer) if not p.delay]
+        terms += [_gate_blame(network, trace, p, delta) for p in network.gated_by(layer)]
+        if j in later.sent:
+            terms.append(later.sent[j])
+        blame = damage.spared(j, reduce(operator.add, terms)) if terms else None
+        delta[j] = dynamics.backward(layer, trace, own[j], blame, later, earlier)
+    for j in later.sent:
+        terms = [_blame(network, params, trace, p, delta) for p in network.out_of(network[j]) if p.delay]
+        earlier.sent[j] = reduce(operator.add, terms)
+    return delta, earlier
 
 
-def _blame(network: Network, params: Params, layer: Layer, delta: ByLayer, later: ByLayer) -> Activity | None:
-    """-∂E/∂y_j = Σ_k δ_k w_kj (Eq. 22), if any δ reaches the layer. `later` is the next time step's δ."""
-    terms = []
-    for p in network.out_of(layer):
-        if later or not p.delay:
-            delta_k = network[p.target].dt * (later if p.delay else delta)[p.target]
-            terms.append(p.connection.backward(params[p.weights], delta_k))
-    return sum(terms[1:], terms[0]) if terms else None
+def _blame(network: Network, params: Params, trace: Trace, p: Projection, delta: ByLayer) -> Activity:
+    """-∂E/∂y_j = Σ_k δ_k w_kj (Eq. 22), through one projection."""
+    delta_k = dynamics.at_net_input(network[p.target], delta[p.target])
+    return p.connection.backward(p.weights_in(params), trace.gated(p, delta_k))
+
+
+def _gate_blame(network: Network, trace: Trace, p: Projection, delta: ByLayer) -> Activity:
+    """A gate's output g_k multiplies a_k = Σ_j w_kj y_j, so -∂E/∂g_k = δ_k a_k."""
+    blame = dynamics.at_net_input(network[p.target], delta[p.target]) * trace.ungated[p.name]
+    return blame if network[str(p.gate)].size > 1 else blame.sum(axis=-1, keepdims=True)
 
 
 def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
@@ -150,19 +174,21 @@ def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
     gradients: Params = {}
     for layer in network.computing:
         delta_j = delta[layer.name]
-        for p in network.into(layer):
-            delta_j_y_i = p.connection.correlate(delta_j, trace.carried(p))
-            gradients[p.weights] = gradients.get(p.weights, 0) - layer.dt * delta_j_y_i
+        for p in network.weighted_into(layer):
+            delta_j_y_i = p.connection.correlate(trace.gated(p, delta_j), trace.carried(p))
+            gradients[p.weights] = gradients.get(p.weights, 0) - dynamics.at_net_input(layer, delta_j_y_i)
         if layer.bias:
-            gradients[layer.bias_name] = -layer.dt * layer.by_bias(delta_j)
+            gradients[layer.bias_name] = -dynamics.at_net_input(layer, layer.by_bias(delta_j))
     return gradients
 
 
 def _desired(network: Network, trace: Trace, targets: Given) -> ByLayer:
-    """d_j, by layer."""
+    """d_j, by layer. A unit has none while a hard clamp holds it."""
     desired = by_layer(network.outputs, targets)
     for name, d in desired.items():
         if d.shape != (shape := trace.outputs[name].shape):
             count = " x ".join(map(str, shape[:-1])) or 1
             raise InputError(f"There are {count} patterns, but the targets for {name!r} are {d.shape}.")
+        if name in trace.clamped:
+            desired[name] = jnp.where(trace.clamped[name], jnp.nan, d)
     return desired

@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Self
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from jbp.errors import InputError
 from jbp.network.units import Activity
-from jbp.settings import check_count, set_fields, unmasked
+from jbp.settings import check_count, checked, set_fields, unmasked
 
 Shape = tuple[int, ...]
 
@@ -37,6 +37,8 @@ class Connection(ABC):
     # The shapes of the two layers, which the network fills in.
     source: Shape = field(default=(), kw_only=True, repr=False)
     target: Shape = field(default=(), kw_only=True, repr=False)
+
+    has_weights: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -302,7 +304,42 @@ class Subsampling(Connection):
         return sums.reshape(*y.shape[:-1], self.target[0], -1) / self.fan_in
 
 
-CONNECTIONS = (Dense, Transposed, Masked, Convolution, Subsampling)
+@dataclass(frozen=True)
+class Copy(Connection):
+    """Each unit to its counterpart in a layer of the same size, times a fixed `factor`. It has no weights."""
+
+    factor: float = 1.0
+    has_weights = False
+
+    def __post_init__(self) -> None:
+        set_fields(self, factor=checked("factor", self.factor, signed=True, sweep=False))
+
+    @property
+    def shape(self) -> Shape:
+        return (0,)
+
+    @property
+    def fan_in(self) -> float:
+        return 1
+
+    def forward(self, w: Array, y: Activity) -> Activity:
+        return y if self.factor == 1 else self.factor * y
+
+    def backward(self, w: Array, delta: Activity) -> Activity:
+        return self.forward(w, delta)
+
+    def correlate(self, delta: Activity, y: Activity) -> Array:
+        return jnp.zeros(self.shape)
+
+    def between(self, source: Shape, target: Shape) -> Self:
+        if math.prod(source) != math.prod(target):
+            raise InputError(
+                f"a copy needs layers of one size, not {math.prod(source)} and {math.prod(target)}"
+            )
+        return super().between(source, target)
+
+
+CONNECTIONS = (Dense, Transposed, Masked, Convolution, Subsampling, Copy)
 
 
 def _by_map(activity: Activity, maps: int) -> Array:

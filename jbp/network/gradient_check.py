@@ -6,7 +6,8 @@ import numpy as np
 
 from jbp.errors import InputError
 from jbp.network.backprop import backprop
-from jbp.network.graph import Network, mlp
+from jbp.network.builders import mlp
+from jbp.network.graph import Network
 from jbp.network.layers import Layer
 from jbp.network.losses import Loss
 from jbp.network.units import Softmax, Unit
@@ -28,7 +29,7 @@ def check_gradients(part: Unit | Loss | Network, *, tolerance: float = 1e-10, se
     """
     network = first_values(_network_around(part))
     rng = np.random.default_rng(seed)
-    inputs = {layer.name: rng.normal(size=(*PATTERNS, layer.size)) for layer in network.inputs}
+    inputs = {layer.name: _random_inputs(layer, rng) for layer in network.inputs}
     targets = {layer.name: _random_targets(layer, rng) for layer in network.outputs}
     with jax.enable_x64(True), compiling_user_code():
         params = {name: jnp.asarray(rng.uniform(-1, 1, shape)) for name, shape in network.shapes.items()}
@@ -49,8 +50,15 @@ def _network_around(part: Unit | Loss | Network) -> Network:
     if isinstance(part, Loss):
         return mlp([3, 4, 2], loss=part)
     if isinstance(part, Network):  # truncation leaves out part of the gradient on purpose
-        return Network(part.layers, part.projections)
+        return part.changed(truncate=None)
     raise InputError(f"check_gradients takes a Unit, a Loss or a Network; got {part!r}.")
+
+
+def _random_inputs(layer: Layer, rng: np.random.Generator) -> np.ndarray:
+    shape = (*PATTERNS, layer.size)
+    if not layer.clamp:
+        return rng.normal(size=shape)
+    return np.where(rng.random(shape) < 0.5, np.nan, _random_targets(layer, rng))
 
 
 def _random_targets(layer: Layer, rng: np.random.Generator) -> np.ndarray:

@@ -3,22 +3,35 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import Any, Self
 
 import jax
+import numpy as np
 
 from jbp.errors import InputError
 from jbp.network.connections import Shape
-from jbp.network.layers import InitRange, Layer, Projection, Size, checked_range
+from jbp.network.layers import Layer, by_layer
 from jbp.network.losses import Loss, as_loss
-from jbp.network.units import Softmax, Unit
+from jbp.network.projections import InitRange, Projection, checked_range
+from jbp.network.units import Softmax
 from jbp.parts import numbers_of
-from jbp.settings import Number, Sweep, check_count, check_name, first_values, set_fields
+from jbp.settings import (
+    LARGEST_FLOAT32,
+    Number,
+    PerSubject,
+    Sweep,
+    check_count,
+    check_name,
+    checked,
+    first_values,
+    set_fields,
+)
+
+Bounds = tuple[float | None, float | None]
 
 
 @jax.tree_util.register_pytree_node_class
@@ -26,19 +39,29 @@ from jbp.settings import Number, Sweep, check_count, check_name, first_values, s
 class Network:
     """Layers and the projections between them, given as `Projection`s or as (source, target) pairs.
 
-    It is a pytree, whose leaves are the numbers of its units and losses and any `dt`. It holds no weights.
+    It is a pytree, whose leaves are the numbers of its units, losses and dynamics. It holds no weights.
 
     Args:
         init_range: r, for initial weights from U(-r, r). With "fan-in", a unit that has m incoming
             connections draws their weights with standard deviation 1 / √m, and its bias starts at 0.
+        init_mean: added to those draws: one number for all weights and biases, or a mapping from some of the
+            names in `shapes`, as in {"bias->output": -2}.
+        bounds: (lowest, highest), within which weights start and stay, for all or by name. None is no limit.
         truncate: in a recurrent network, how many time steps each error reaches back through, its own
             included. 1 is Elman's rule; by default there is no limit.
+        synchronous: whether all layers update at once, so that every projection with weights has a delay of
+            1. Inputs then hold their first values before a sequence's first step too.
     """
 
     layers: tuple[Layer, ...]
     projections: tuple[Projection, ...]
     init_range: InitRange
+    init_mean: tuple[
+        tuple[str, Number], ...
+    ]  # each after the name of its weights, so that they can be hashed
+    bounds: tuple[tuple[str, tuple[float, float]], ...]
     truncate: int | None
+    synchronous: bool
 
     def __init__(
         self,
@@ -46,20 +69,32 @@ class Network:
         projections: Iterable[Projection | tuple[str, str]],
         *,
         init_range: InitRange = 0.5,
+        init_mean: Number | Mapping[str, Number] = 0.0,
+        bounds: Bounds | Mapping[str, Bounds] | None = None,
         truncate: int | None = None,
+        synchronous: bool = False,
     ) -> None:
         layers = tuple(layers)
         links = tuple(map(_as_projection, projections))
+        if synchronous:
+            links = tuple(replace(p, delay=1) if p.connection.has_weights else p for p in links)
         _check_graph(layers, links)
-        feeding = {p.source for p in links if p.source != p.target}
+        feeding = {p.source for p in links if p.source != p.target} | {p.gate for p in links}
         set_fields(
             self,
             layers=tuple(layer if layer.name in feeding else _as_output(layer) for layer in layers),
             init_range=checked_range(init_range),
             truncate=None if truncate is None else check_count("truncate", truncate),
+            synchronous=bool(synchronous),
         )
         set_fields(self, projections=tuple(map(self._placed, links)))
         self._check_whole()
+        means = [(name, checked("init_mean", x, signed=True)) for name, x in self._by_weights(init_mean)]
+        set_fields(
+            self,
+            init_mean=tuple((name, x) for name, x in means if not isinstance(x, float) or x),
+            bounds=tuple((name, _checked_bounds(x)) for name, x in self._by_weights(bounds)),
+        )
 
     def __getitem__(self, name: str) -> Layer:
         named = {layer.name: layer for layer in self.layers}
@@ -72,9 +107,31 @@ class Network:
     def out_of(self, layer: Layer) -> list[Projection]:
         return [p for p in self.projections if p.source == layer.name]
 
+    def gated_by(self, layer: Layer) -> list[Projection]:
+        return [p for p in self.projections if p.gate == layer.name]
+
+    def weighted_into(self, layer: Layer) -> list[Projection]:
+        """The projections into it that have weights."""
+        return [p for p in self.into(layer) if p.connection.has_weights]
+
     @property
     def inputs(self) -> list[Layer]:
+        """The layers that patterns give values to: those that no projection reaches, and the clamped."""
+        return [layer for layer in self.layers if layer.clamp or not self.into(layer)]
+
+    @property
+    def plain_inputs(self) -> list[Layer]:
+        """The layers that no projection reaches."""
         return [layer for layer in self.layers if not self.into(layer)]
+
+    def inputs_by_layer(self, given: Any) -> dict[str, Any]:
+        """From columns side by side, or from a mapping, in which a clamped layer left out is released."""
+        layers = self.inputs
+        if isinstance(given, Mapping) and given:
+            layers = [layer for layer in layers if layer.name in given or not layer.clamp] or layers
+        x = by_layer(layers, given, "inputs")
+        patterns = next(iter(x.values())).shape[:-1]
+        return {i.name: x.get(i.name, np.broadcast_to(np.nan, (*patterns, i.size))) for i in self.inputs}
 
     @property
     def outputs(self) -> list[Layer]:
@@ -89,6 +146,9 @@ class Network:
     def computing(self) -> list[Layer]:
         """The hidden and output layers, each after all that feed it within a time step."""
         feeding = {layer.name: [p.source for p in self.into(layer) if not p.delay] for layer in self.layers}
+        for p in self.projections:
+            if p.gate:
+                feeding[p.target].append(p.gate)
         try:
             return [self[name] for name in TopologicalSorter(feeding).static_order() if self.into(self[name])]
         except CycleError as cycle:
@@ -102,7 +162,7 @@ class Network:
     @property
     def owners(self) -> dict[str, Projection]:
         """The projections that have weights of their own, by name."""
-        return {p.name: p for p in self.projections if not p.tied}
+        return {p.name: p for p in self.projections if p.connection.has_weights and not p.tied}
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -143,7 +203,17 @@ class Network:
     def structure(self) -> "Network":
         """The network without its initialisation settings, which compiled code does not depend on."""
         bare = [replace(p, init_range=None, density=None) for p in self.projections]
-        return Network(self.layers, bare, truncate=self.truncate)
+        return self.changed(projections=bare, init_range=0.5, init_mean=0.0)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What would make it again."""
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        return given | {"init_mean": dict(self.init_mean), "bounds": dict(self.bounds)}
+
+    def changed(self, **arguments: Any) -> "Network":
+        """The network with other values for some of its arguments, as in `changed(truncate=5)`."""
+        return Network(**self.arguments | arguments)
 
     def weights_named(self, names: Collection[str]) -> frozenset[str]:
         """The arrays of weights among `names`, where a layer's name stands for all the weights into it."""
@@ -152,7 +222,7 @@ class Network:
         for name in names:
             check_name("layer or array of weights to freeze called", name, [*layers, *self.shapes])
             if name in layers:
-                found |= {layers[name].bias_name, *(p.weights for p in self.into(layers[name]))}
+                found |= {layers[name].bias_name, *(p.weights for p in self.weighted_into(layers[name]))}
         return frozenset(found.intersection(self.shapes))
 
     def users_code(self) -> str:
@@ -165,8 +235,10 @@ class Network:
         """Each layer's name, size and kind of unit, on one line."""
 
         def words(layer: Layer) -> str:
-            size = "/".join(map(str, layer.sweep.values)) if layer.sweep else f"{layer.size:,}"
-            kind = "" if layer in self.inputs else f" {type(layer.unit).__name__.lower()}"
+            size = f"up to {layer.size:,}" if isinstance(layer.sweep, PerSubject) else f"{layer.size:,}"
+            if type(layer.sweep) is Sweep:
+                size = "/".join(map(str, layer.sweep.values))
+            kind = "" if layer in self.plain_inputs else f" {type(layer.unit).__name__.lower()}"
             return f"{layer.name} {size}{kind}"
 
         return ", ".join(map(words, self.layers))
@@ -180,23 +252,23 @@ class Network:
         if len(old.shape) > 1 or (old.unit_names is None) != (new.unit_names is None):
             raise InputError(f"Add names to a layer of named units, and a number to another: {old}.")
         size: Any = old.size + new.size if new.unit_names is None else [*old.labels, *new.unit_names]
-        grown = Layer(layer, size, old.unit, bias=old.bias, loss=old.loss, dt=old.dt)
-        layers = [grown if other is old else other for other in self.layers]
-        return Network(layers, self.projections, init_range=self.init_range, truncate=self.truncate)
+        grown = Layer(layer, size, **old.options)
+        return self.changed(layers=[grown if other is old else other for other in self.layers])
 
     def tree_flatten(self) -> tuple[list[Layer], tuple[Any, ...]]:
         fed = {p.target for p in self.projections}
         inputs = tuple(None if layer.name in fed else layer for layer in self.layers)
         others = [layer for layer in self.layers if layer.name in fed]
-        return others, (inputs, self.projections, self.init_range, self.truncate)
+        settings = tuple((x.name, getattr(self, x.name)) for x in fields(self) if x.name != "layers")
+        return others, (inputs, settings)
 
     @classmethod
     def tree_unflatten(cls, static: tuple[Any, ...], others: Iterable[Layer]) -> Self:
-        inputs, projections, init_range, truncate = static
+        inputs, settings = static
         remaining = iter(others)
         layers = tuple(layer or next(remaining) for layer in inputs)
         network = cls.__new__(cls)
-        set_fields(network, layers=layers, projections=projections, init_range=init_range, truncate=truncate)
+        set_fields(network, layers=layers, **dict(settings))
         return network
 
     def _placed(self, p: Projection) -> Projection:
@@ -204,6 +276,13 @@ class Network:
             return replace(p, connection=p.connection.between(self[p.source].shape, self[p.target].shape))
         except InputError as cause:
             raise InputError(f"In the projection {p.name}, {cause}.") from None
+
+    def _by_weights(self, given: Any) -> list[tuple[str, Any]]:
+        if not isinstance(given, Mapping):
+            return [] if given is None else [(name, given) for name in self.shapes]
+        for name in given:
+            check_name("array of weights", name, self.shapes)
+        return [(name, given[name]) for name in self.shapes if name in given]
 
     def _check_whole(self) -> None:
         if self.computing and not self.outputs:
@@ -218,6 +297,13 @@ class Network:
         for layer in self.outputs:
             _check_one_range(layer)
         for p in self.projections:
+            if p.gate and self[p.gate].size not in (1, self[p.target].size):
+                raise InputError(
+                    f"The gate {p.gate!r} needs a unit for each in {p.target!r}, "
+                    f"or one for all; it has {self[p.gate].size}."
+                )
+            if not p.connection.has_weights:
+                continue
             check_name("untied projection", p.weights, self.owners)
             if p.connection.shape != self.shapes[p.weights]:
                 raise InputError(
@@ -226,57 +312,22 @@ class Network:
                 )
 
 
-def mlp(
-    sizes: Sequence[Size],
-    *,
-    hidden: Unit | str = "logistic",
-    output: Unit | str = "logistic",
-    loss: Loss | str = "squared-error",
-    bias: bool = True,
-    init_range: InitRange = 0.5,
-) -> Network:
-    """A multilayer perceptron. Its layers are "input", "hidden" (or "hidden1", "hidden2", ...) and "output".
-
-    A size may be a list of the units' names or, for a hidden layer, a `Sweep`.
-
-    >>> mlp([2, 3, 1]).shapes
-    {'input->hidden': (3, 2), 'hidden->output': (1, 3), 'bias->hidden': (3,), 'bias->output': (1,)}
-    """
-    if not isinstance(sizes, Iterable) or len(sizes) < 2:
-        raise InputError(f"mlp needs the sizes of at least two layers, such as [2, 2, 1]; got {sizes!r}.")
-    first, *middle, last = sizes
-    names = layer_names("hidden", len(middle))
-    layers = [
-        Layer("input", first),
-        *(Layer(name, size, hidden, bias=bias) for name, size in zip(names, middle, strict=True)),
-        Layer("output", last, output, bias=bias, loss=loss),
-    ]
-    return Network(layers, pairwise(layer.name for layer in layers), init_range=init_range)
-
-
-def elman(sizes: Sequence[Size], *, truncate: int | None = 1, **options: Any) -> Network:
-    """Elman's simple recurrent network: an `mlp` whose hidden layers each see their own previous output.
-
-    As in his rule, errors do not go back in time; `truncate=None` is full backprop through time.
-    """
-    network = mlp(sizes, **options)
-    context = [Projection(layer.name, layer.name, delay=1) for layer in network.layers[1:-1]]
-    if not context:
-        raise InputError(f"An Elman network needs a hidden layer; got sizes {sizes}.")
-    return Network(
-        network.layers, [*network.projections, *context], init_range=network.init_range, truncate=truncate
-    )
-
-
-def layer_names(stem: str, count: int) -> list[str]:
-    """The stem for one layer, and numbered from 1 for several."""
-    return [stem] if count == 1 else [f"{stem}{n + 1}" for n in range(count)]
-
-
 def _as_projection(given: object) -> Projection:
     if not isinstance(given, Projection | tuple | list):
         raise InputError(f'A projection is a pair of layers, such as ("input", "hidden"); got {given!r}.')
     return given if isinstance(given, Projection) else Projection(*given)
+
+
+def _checked_bounds(given: Any) -> tuple[float, float]:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise InputError(f"bounds are a pair, such as (0, None) or (-1, 1); got {given!r}.")
+    low, high = (
+        widest if x is None else checked("A bound", x, signed=True, sweep=False)
+        for x, widest in zip(given, (-LARGEST_FLOAT32, LARGEST_FLOAT32), strict=True)
+    )
+    if low > high:
+        raise InputError(f"bounds are (lowest, highest); got {given!r}.")
+    return low, high
 
 
 def _as_output(layer: Layer) -> Layer:
@@ -304,12 +355,14 @@ def _check_graph(layers: tuple[Layer, ...], projections: tuple[Projection, ...])
         for name, count in Counter(part.name for part in parts).items():
             if count > 1:
                 raise InputError(f"The {kind} {name!r} is given {count} times.")
-    sources = {p.source for p in projections}
+    sources = {p.source for p in projections} | {p.gate for p in projections if p.gate}
     targets = {p.target for p in projections}
     for name in sources | targets:
         check_name("layer", name, [layer.name for layer in layers])
     for layer in layers:
         if layer.name not in targets and (layer.loss or layer.name not in sources):
             raise InputError(f"No projection reaches layer {layer.name!r}, and it is not an input.")
-    if not sources - targets:
-        raise InputError("A network needs an input: a layer that no projection reaches.")
+        if layer.name not in targets and (layer.clamp or layer.rest is not None):
+            raise InputError(f"No projection reaches the input {layer.name!r}, so it takes no clamp or rest.")
+    if not sources - targets and not any(layer.clamp for layer in layers):
+        raise InputError("A network needs an input: a layer that no projection reaches, or one with a clamp.")

@@ -1,9 +1,9 @@
-"""Layers of units, and the projections that join them."""
+"""Layers of units."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import Any, Literal, Self
@@ -14,10 +14,10 @@ import numpy as np
 from jaxtyping import Array
 
 from jbp.errors import InputError
-from jbp.network.connections import Connection, Dense, Shape
+from jbp.network.connections import Connection, Shape
 from jbp.network.losses import Loss, as_loss
 from jbp.network.units import Activity, Logistic, Softmax, Unit, as_unit
-from jbp.parts import CODE, attributes_of, frozen_copy, is_users, tried_out
+from jbp.parts import CODE, attributes_of, is_users, tried_out
 from jbp.settings import (
     Number,
     Sweep,
@@ -27,18 +27,17 @@ from jbp.settings import (
     check_name,
     checked,
     first_values,
-    has_sweep,
     set_fields,
     unmasked,
 )
 
 ByLayer = dict[str, Activity]
-InitRange = Number | Literal["fan-in"]
 Size = int | Sweep | Sequence[int] | Sequence[str]
-RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error")  # they share a namespace with layers
+# They share a namespace with layers.
+RESERVED = ("bias", "weights", "error", "accuracy", "pattern_error", "pattern_correct")
 
 
-class _ComparedByValue:
+class ComparedByValue:
     """Equal layers and projections share compiled code. A user's own part is equal only to itself."""
 
     def __eq__(self, other: object) -> bool:
@@ -56,18 +55,21 @@ class _ComparedByValue:
 
 @jax.tree_util.register_pytree_node_class
 @dataclass(frozen=True, init=False, eq=False)
-class Layer(_ComparedByValue):
+class Layer(ComparedByValue):
     """A named group of units.
 
-    A layer that no projection reaches is an input, and only its size matters. A layer that has a `loss` is an
-    output; so is one that feeds no other layer, with half squared error.
+    A layer that no projection reaches is an input, and only its size matters. One with a `clamp` takes inputs
+    too. A layer that has a `loss` is an output; so is one that feeds no other, with half squared error.
 
     Args:
         size: the number of units, a list of their names, or the shape (maps, height, width) of feature maps.
             A hidden layer's may be a `Sweep`: it has the most units, and in each cell some are absent.
         bias: whether each unit, or each map, has a bias.
-        dt: below 1, the layer is time-averaged: at each step its field moves this share of the way to its
-            net input, as in continuous-time and attractor networks.
+        dt: below 1, the layer is time-averaged, as in continuous-time and attractor networks.
+        integrate: what is averaged. With "input", v += dt (net - v). With "output", y += dt (φ(net) - y).
+        rest: its output before a sequence's first step. By default φ(0).
+        clamp: how the patterns' inputs act on it, wherever they are not NaN. A "hard" clamp sets a unit's
+            output to its input x. A "soft" one adds φ⁻¹(rest + clamp_strength (x - rest)) to its net input.
     """
 
     name: str
@@ -79,6 +81,10 @@ class Layer(_ComparedByValue):
     loss: Loss | None
     dt: Traced
     time_averaged: bool
+    integrate: Literal["input", "output"]
+    rest: Traced | None
+    clamp: Literal["hard", "soft"] | None
+    clamp_strength: Traced
 
     def __init__(
         self,
@@ -89,13 +95,17 @@ class Layer(_ComparedByValue):
         bias: bool = True,
         loss: Loss | str | None = None,
         dt: Number = 1.0,
+        integrate: Literal["input", "output"] = "input",
+        rest: Number | None = None,
+        clamp: Literal["hard", "soft"] | None = None,
+        clamp_strength: Number = 0.5,
     ) -> None:
         check_label("A layer", name, RESERVED)
         if "->" in name:
             raise InputError(f"A layer's name cannot hold '->', which names projections: {name!r}.")
         sweep = None
         if isinstance(size, Sweep):
-            sweep = Sweep(size.values, size.name or f"{name}_size")
+            sweep = size.named(f"{name}_size")
             size = max(check_count(f"The size of layer {name!r}", n) for n in size.values)
         sizes = list(size) if isinstance(size, Iterable) and not isinstance(size, str) else [size]
         named = not isinstance(size, str) and all(isinstance(n, str) for n in sizes)
@@ -109,6 +119,9 @@ class Layer(_ComparedByValue):
         if loss is not None:
             loss = tried_out(as_loss(loss, unit), partial(_try_loss, math.prod(shape)))
         dt = checked("dt", dt, positive=True, most=1)
+        check_name("thing to integrate called", integrate, ["input", "output"])
+        if clamp is not None:
+            check_name("clamp", clamp, ["hard", "soft"])
         set_fields(
             self,
             name=name,
@@ -120,13 +133,42 @@ class Layer(_ComparedByValue):
             loss=loss,
             dt=dt,
             time_averaged=not isinstance(dt, float) or dt < 1,
+            integrate=integrate,
+            rest=None if rest is None else checked("rest", rest, signed=True),
+            clamp=clamp,
+            clamp_strength=checked("clamp_strength", clamp_strength, most=1, sweep=clamp == "soft"),
         )
+        self._check_dynamics()
         if isinstance(self.unit, Softmax) and self.size == 1:
             raise InputError(f"A softmax over one unit is always 1: make layer {name!r} logistic.")
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Its keyword arguments."""
+        names = "unit", "bias", "loss", "dt", "integrate", "rest", "clamp", "clamp_strength"
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def integrates_input(self) -> bool:
+        return self.time_averaged and self.integrate == "input"
+
+    @property
+    def integrates_output(self) -> bool:
+        return self.time_averaged and self.integrate == "output"
+
+    @property
+    def numbers(self) -> dict[str, Traced]:
+        """Those of its dynamics that are in use. They are traced, and can be swept."""
+        used = {
+            "dt": self.time_averaged,
+            "rest": self.rest is not None,
+            "clamp_strength": self.clamp == "soft",
+        }
+        return {name: getattr(self, name) for name in used if used[name]}
 
     @property
     def range(self) -> tuple[float, float]:
@@ -153,8 +195,7 @@ class Layer(_ComparedByValue):
 
     def biases(self, params: Mapping[str, Array]) -> Activity:
         """b_j for every unit. The units of a feature map share one."""
-        biases = params[self.bias_name] if self.bias else jnp.zeros(self.shape[0])
-        return jnp.repeat(biases, self.size // len(biases))
+        return jnp.repeat(params[self.bias_name], self.size // self.shape[0])
 
     def by_bias(self, delta: Activity) -> Array:
         """δ summed over the patterns, and over the units that share each bias."""
@@ -171,7 +212,7 @@ class Layer(_ComparedByValue):
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         fields = dict(vars(self))
-        traced = ("unit", "loss", "dt") if self.time_averaged else ("unit", "loss")
+        traced = ("unit", "loss", *self.numbers)
         children = tuple(fields.pop(name) for name in traced)
         return children, (traced, tuple(sorted(fields.items())))
 
@@ -182,55 +223,18 @@ class Layer(_ComparedByValue):
         set_fields(layer, **dict(fields), **dict(zip(traced, children, strict=True)))
         return layer
 
-
-@dataclass(frozen=True, eq=False)
-class Projection(_ComparedByValue):
-    """Connections from the layer `source` to the layer `target`.
-
-    Args:
-        connection: `Dense`, `Masked`, `Convolution`, `Subsampling`, `Transposed` or your own `Connection`.
-        delay: 1 carries the source's output from the previous time step, so it may close a loop.
-        tied: the name of another projection, such as "input->hidden", whose weights this one uses.
-        density: each subject has only this share of the connections, chosen at random.
-        init_range: in place of the network's.
-    """
-
-    source: str
-    target: str
-    connection: Connection = Dense()  # noqa: RUF009 (it is frozen)
-    _: KW_ONLY
-    delay: int = 0
-    tied: str | None = None
-    density: Number | None = None
-    init_range: InitRange | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.connection, Connection):
-            raise InputError(f"A connection is made like jbp.Convolution(3); got {self.connection!r}.")
-        if has_sweep(vars(self.connection)):
-            raise InputError("A connection's attributes shape its weights, so they cannot be swept.")
-        set_fields(self, connection=frozen_copy(self.connection))
-        check_count("delay", self.delay, least=0, most=1)
-        if self.tied and (self.density, self.init_range) != (None, None):
-            raise InputError(f"{self.name} is tied, so set density and init_range on {self.tied}.")
-        if self.density is not None:
-            set_fields(self, density=checked("density", self.density, positive=True, most=1))
-        if self.init_range is not None:
-            set_fields(self, init_range=checked_range(self.init_range))
-
-    @property
-    def name(self) -> str:
-        return f"{self.source}->{self.target}"
-
-    @property
-    def weights(self) -> str:
-        """The name of the weights that it uses."""
-        return self.tied or self.name
-
-    @property
-    def fan_in(self) -> float:
-        """Connections to each unit. A swept density is left out, so that cells differ in wiring alone."""
-        return self.connection.fan_in * (self.density if isinstance(self.density, float) else 1)
+    def _check_dynamics(self) -> None:
+        sets_field = self.clamp == "soft" or (self.integrates_input and (self.clamp or self.rest is not None))
+        if sets_field and type(self.unit).inverse is Unit.inverse:
+            raise InputError(
+                f"Layer {self.name!r} must turn an output into a field, and {type(self.unit).__name__} has "
+                'no inverse(y). Define one, or use integrate="output" and no soft clamp.'
+            )
+        for rest in self.rest.values if isinstance(self.rest, Sweep) else [self.rest]:
+            if isinstance(rest, int | float) and not self.range[0] <= rest <= self.range[1]:
+                raise InputError(
+                    f"Layer {self.name!r} cannot rest at {rest:g}, outside its range {self.range}."
+                )
 
 
 def _try_unit(size: int, unit: Unit) -> list[Any]:
@@ -238,6 +242,8 @@ def _try_unit(size: int, unit: Unit) -> list[Any]:
     results = [unit(v), unit.range]
     with suppress(NotImplementedError):  # a unit that is never trained needs no derivative
         results.append(unit.backward(v, unit(v), v))
+    with suppress(NotImplementedError):
+        results.append(unit.inverse(v))
     return results
 
 
@@ -250,17 +256,9 @@ def _try_loss(size: int, loss: Loss) -> list[Activity]:
     return results
 
 
-def checked_range(init_range: InitRange) -> InitRange:
-    if isinstance(init_range, str):
-        check_name("init_range", init_range, ["fan-in"])
-        return init_range
-    return checked("init_range", init_range)
-
-
-def by_layer(layers: Sequence[Layer], given: Any) -> dict[str, Any]:
+def by_layer(layers: Sequence[Layer], given: Any, role: str = "targets") -> dict[str, Any]:
     """Inputs or targets as one array for each layer, from a mapping or from columns side by side."""
     sizes = {layer.name: layer.size for layer in layers}
-    role = "targets" if layers[0].loss else "inputs"
     if not isinstance(given, Mapping):
         given = unmasked(given)
         given = given if hasattr(given, "shape") else np.asarray(given, float)
@@ -272,4 +270,4 @@ def by_layer(layers: Sequence[Layer], given: Any) -> dict[str, Any]:
         return {name: given[..., end - sizes[name] : end] for name, end in zip(sizes, ends, strict=True)}
     if given.keys() != sizes.keys():
         raise InputError(f"The {role} are for layers {list(given)}, but the network needs {list(sizes)}.")
-    return {layer.name: by_layer([layer], given[layer.name])[layer.name] for layer in layers}
+    return {layer.name: by_layer([layer], given[layer.name], role)[layer.name] for layer in layers}

@@ -11,6 +11,8 @@ from jbp.network.units import Activity, Logistic, Softmax, Unit
 from jbp.parts import Part, compiled_in
 from jbp.settings import check_name, checked, set_fields
 
+LEAST_OUTPUT = 1e-7
+
 
 class Loss(Part):
     """An error measure. Subclass it with `error` and `derivative`, then try `jbp.check_gradients`.
@@ -30,14 +32,22 @@ class Loss(Part):
         raise NotImplementedError(f"{type(self).__name__} must define derivative(y, d).")
 
     def energy(self, unit: Unit, v: Activity, y: Activity, targets: Activity) -> Activity:
-        """Each unit's share of the error energy, after don't-cares and the radius."""
-        d, counts = self.desired(y, targets)
-        return jnp.where(counts, self.error(y, d), 0)
+        """Each unit's share of the error energy, where y = φ(v)."""
+        return self.output_energy(unit, y, targets)
 
     def local_gradient(self, unit: Unit, v: Activity, y: Activity, targets: Activity) -> Activity:
         """δ = -∂E/∂v = -φ'(v) ∂E/∂y (Eq. 14)."""
+        return unit.backward(v, y, self.blame(unit, y, targets))
+
+    def output_energy(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
+        """`energy` from the output alone, after don't-cares and the radius."""
         d, counts = self.desired(y, targets)
-        return unit.backward(v, y, jnp.where(counts, -self.derivative(y, d), 0))
+        return jnp.where(counts, self.error(y, d), 0)
+
+    def blame(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
+        """-∂E/∂y, likewise."""
+        d, counts = self.desired(y, targets)
+        return jnp.where(counts, -self.derivative(y, d), 0)
 
     def desired(self, y: Activity, targets: Activity) -> tuple[Activity, Bool[Array, "... unit"]]:
         """The desired response, free of NaN, and where it counts."""
@@ -91,16 +101,23 @@ class CrossEntropy(Loss):
     The targets' own entropy is taken off, so that a perfect output scores 0 for graded targets too. The
     terms -d + y cancel when every unit of a softmax has a target, and keep each unit's error least at y = d
     when some do not. Both forms are worked out from the field, so they stay finite when y rounds to 0 or 1.
+    A layer that integrates its output has no such field, so there y and 1 - y are taken to be at least 1e-7.
+
+    A miss under `margin` counts as none, and a larger one counts in full.
     """
 
     radius: float = 0.0
+    margin: float | None = None
 
     def __post_init__(self) -> None:
         set_fields(self, radius=checked("radius", self.radius, below=0.5))
+        if self.margin is not None:
+            set_fields(self, margin=checked("margin", self.margin, below=1))
 
-    def error(self, y: Activity, d: Activity) -> Activity:
-        """For an output that has no field, such as a lesioned unit's 0. It is taken to be at least 1e-7."""
-        return _x_log_x(d) - d * jnp.log(jnp.maximum(y, 1e-7)) + (y - d)
+    def desired(self, y: Activity, targets: Activity) -> tuple[Activity, Bool[Array, "... unit"]]:
+        if self.margin is not None:
+            targets = jnp.where(jnp.abs(y - targets) < self.margin, jnp.nan, targets)
+        return super().desired(y, targets)
 
     def energy(self, unit: Unit, v: Activity, y: Activity, targets: Activity) -> Activity:
         d, counts = self.desired(y, targets)
@@ -114,6 +131,19 @@ class CrossEntropy(Loss):
     def local_gradient(self, unit: Unit, v: Activity, y: Activity, targets: Activity) -> Activity:
         e = self.desired(y, targets)[0] - y
         return unit.slope * e if isinstance(unit, Logistic) else e - y * jnp.sum(e, axis=-1, keepdims=True)
+
+    def output_energy(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
+        d, counts = self.desired(y, targets)
+        rest = _x_log_ratio(1 - d, 1 - y) if isinstance(unit, Logistic) else y - d
+        return jnp.where(counts, _x_log_ratio(d, y) + rest, 0)
+
+    def blame(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
+        e = self.desired(y, targets)[0] - y
+        return e / jnp.maximum(y * (1 - y) if isinstance(unit, Logistic) else y, LEAST_OUTPUT)
+
+
+def _x_log_ratio(x: Activity, y: Activity) -> Activity:
+    return _x_log_x(x) - x * jnp.log(jnp.maximum(y, LEAST_OUTPUT))
 
 
 def _x_log_x(x: Activity) -> Activity:

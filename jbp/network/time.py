@@ -5,66 +5,94 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, PyTree
+import optax
+from jaxtyping import ArrayLike, PyTree
 
 from jbp.errors import InputError
 from jbp.network.damage import Damage
+from jbp.network.dynamics import passed_on, resting_state
 from jbp.network.graph import Network
 from jbp.network.layers import ByLayer
+from jbp.network.trace import RecurrentState, Trace
+
+Forwards = Callable[[ByLayer, Damage, RecurrentState], Trace]
+Backwards = Callable[[ByLayer, Trace, RecurrentState], tuple[ByLayer, RecurrentState]]
 
 
-def through_time(network: Network, step: Callable[..., Any], inputs: ByLayer, damage: Damage) -> Any:
-    """Forwards, from rest: before the first step every field is 0, so a unit's output is φ(0).
-
-    A step whose inputs are NaN lies past the end of its sequence.
-    """
-    first = next(iter(inputs.values()))
-    if first.ndim < 2:
+def through_time(
+    network: Network,
+    step: Forwards,
+    inputs: ByLayer,
+    damage: Damage,
+    state: RecurrentState | None,
+    resets: ArrayLike | None,
+) -> Trace:
+    """Forwards, from `state` or else from rest. Where a plain input is NaN, the sequence has ended."""
+    steps = next(iter(inputs.values())).shape[:-1]
+    if not steps:
         raise InputError("A recurrent network takes sequences, shaped (..., time, unit).")
-    zeros = {layer.name: jnp.zeros((*first.shape[:-2], layer.size)) for layer in network.layers}
-    resting = zeros | {layer.name: layer.unit(zeros[layer.name]) for layer in network.computing}
-    rest = (
-        {layer.name: zeros[layer.name] for layer in network.computing if layer.time_averaged},
-        {p.source: damage.spared(p.source, resting[p.source]) for p in network.projections if p.delay},
-    )
+    ended = None
+    inputs = dict(inputs)
+    for layer in network.plain_inputs:
+        is_padding = jnp.isnan(inputs[layer.name])
+        ended = is_padding[..., :1]
+        inputs[layer.name] = jnp.where(is_padding, 0, inputs[layer.name])
+    if resets is not None:
+        resets = jnp.broadcast_to(jnp.asarray(resets, bool), steps)[..., None]
 
-    def advance(earlier: tuple[ByLayer, ByLayer], now: tuple[ByLayer, ByLayer, Array]) -> tuple[Any, Any]:
-        x, noise, ended = now
-        trace = step(x, damage._replace(noise=noise), *earlier)
-        state = {name: trace.fields[name] for name in rest[0]}, {name: trace.sent[name] for name in rest[1]}
-        # Left to run on through the padding, unbounded units could overflow.
-        return jax.tree.map(lambda at_rest, active: jnp.where(ended, at_rest, active), rest, state), trace
+    def advance(earlier: RecurrentState, now: tuple[Any, ...]) -> tuple[RecurrentState, Trace]:
+        x, noise, has_ended, is_reset = now
+        if is_reset is not None:
+            earlier = optax.tree.where(is_reset, resting_state(network, x, damage), earlier)
+        trace = step(x, damage._replace(noise=noise), earlier)
+        after = passed_on(network, trace.fields, trace.outputs, trace.sent)
+        if has_ended is not None:  # left to run on through the padding, unbounded units could overflow
+            after = optax.tree.where(has_ended, earlier, after)
+        return after, trace
 
-    known = {name: jnp.where(jnp.isnan(x), 0, x) for name, x in inputs.items()}
-    return _scan(advance, rest, (known, damage.noise, jnp.isnan(first[..., :1])))
+    if state is None:
+        state = resting_state(network, {name: x[..., 0, :] for name, x in inputs.items()}, damage)
+    state, trace = _scan(advance, state, (inputs, damage.noise, ended, resets))
+    return trace._replace(resets=resets, state=state)
 
 
-def back_through_time(
-    step: Callable[..., ByLayer], own: ByLayer, v: ByLayer, y: ByLayer, reach: int | None
-) -> ByLayer:
-    """Backwards, with each step's δ passed to the step before. `own` is the δ from each step's own targets.
+def back_through_time(network: Network, step: Backwards, own: ByLayer, trace: Trace) -> ByLayer:
+    """Backwards, with each step's blame passed to the step before. `own` comes from each step's own targets.
 
-    With a limited `reach`, δ is kept in parts by how many steps each has come, and the oldest is dropped.
+    With a limited reach, blame is kept in parts by how many steps each has come, and the oldest is dropped.
     """
-    nothing = {name: jnp.zeros_like(delta[..., 0, :]) for name, delta in own.items()}
-    y = {name: y[name] for name in v}
+    reach = network.truncate
+    nothing = {name: jnp.zeros_like(x[..., 0, :]) for name, x in own.items()}
+    blameless = passed_on(network, nothing, nothing, nothing)
+    steps = own, trace._replace(state=None)
+
+    def retreat(later: RecurrentState, now: tuple[ByLayer, Trace]) -> tuple[RecurrentState, ByLayer]:
+        own, trace = now
+        delta, earlier = step(own, trace, later)
+        if (resets := trace.resets) is not None:
+            earlier = jax.tree.map(lambda blame: jnp.where(resets, 0, blame), earlier)
+        return earlier, delta
+
     if reach is None or reach >= next(iter(own.values())).shape[-2]:
-        return _scan(lambda later, now: (step(*now, later),) * 2, nothing, (own, v, y), reverse=True)
+        return _scan(retreat, blameless, steps, reverse=True)[1]
 
-    def retreat(later: ByLayer, now: tuple[ByLayer, ByLayer, ByLayer]) -> tuple[ByLayer, ByLayer]:
-        own, v, y = now
-        newest = {name: jnp.concatenate([delta[None], start[name][1:]]) for name, delta in own.items()}
-        parts = step(newest, v, y, later)
-        older = {name: jnp.concatenate([nothing[name][None], part[:-1]]) for name, part in parts.items()}
-        return older, {name: part.sum(axis=0) for name, part in parts.items()}
+    def retreat_in_parts(later: RecurrentState, now: tuple[ByLayer, Trace]) -> tuple[RecurrentState, ByLayer]:
+        own, trace = now
+        newest = {j: jnp.concatenate([x[None], jnp.zeros((reach - 1, *x.shape))]) for j, x in own.items()}
+        earlier, parts = retreat(later, (newest, trace))
+        older = jax.tree.map(lambda x: jnp.concatenate([jnp.zeros_like(x[:1]), x[:-1]]), earlier)
+        return older, {j: part.sum(axis=0) for j, part in parts.items()}
 
-    start = {name: jnp.zeros((reach, *zeros.shape)) for name, zeros in nothing.items()}
-    return _scan(retreat, start, (own, v, y), reverse=True)
+    start = jax.tree.map(lambda x: jnp.zeros((reach, *x.shape)), blameless)
+    return _scan(retreat_in_parts, start, steps, reverse=True)[1]
 
 
 def _scan(
     function: Callable[[Any, Any], Any], start: PyTree, sequences: PyTree, reverse: bool = False
-) -> PyTree:
+) -> tuple[PyTree, PyTree]:
     by_step = jax.tree.map(lambda x: jnp.moveaxis(x, -2, 0), sequences)
-    _, results = jax.lax.scan(function, start, by_step, reverse=reverse)
-    return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), results)
+    if len(jax.tree.leaves(by_step)[0]) == 1:  # as in a stream, where a loop would only get in the way
+        last, result = function(start, jax.tree.map(lambda x: x[0], by_step))
+        return last, jax.tree.map(lambda x: x[..., None, :], result)
+    last, results = jax.lax.scan(function, start, by_step, reverse=reverse)
+    return last, jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), results)

@@ -13,6 +13,7 @@ from jbp.parts import Part, compiled_in
 from jbp.settings import check_name, checked, set_fields
 
 Activity = Float[Array, "... unit"]
+EDGE = 0.001  # of a unit's range: `inverse` keeps this far from its ends, which no finite field reaches
 
 
 class Unit(Part, ABC):
@@ -32,6 +33,10 @@ class Unit(Part, ABC):
     def backward(self, v: Activity, y: Activity, signal: Activity) -> Activity:
         """Carry an error signal from the output back to the field. Override it if units interact."""
         return self.derivative(v, y) * signal
+
+    def inverse(self, y: Activity) -> Activity:
+        """A field that gives this output. Only soft clamps and layers that integrate their input need it."""
+        raise NotImplementedError(f"{type(self).__name__} must define inverse(y).")
 
     @property
     def range(self) -> tuple[float, float]:
@@ -54,6 +59,9 @@ class Logistic(Unit):
     def derivative(self, v: Activity, y: Activity) -> Activity:
         return self.slope * y * (1 - y)
 
+    def inverse(self, y: Activity) -> Activity:
+        return _logit(y) / self.slope
+
     @property
     def range(self) -> tuple[float, float]:
         return 0, 1
@@ -75,6 +83,9 @@ class Tanh(Unit):
     def derivative(self, v: Activity, y: Activity) -> Activity:
         return self.b / self.a * (self.a - y) * (self.a + y)
 
+    def inverse(self, y: Activity) -> Activity:
+        return _logit((1 + y / self.a) / 2) / (2 * self.b)
+
     @property
     def range(self) -> tuple[float, float]:
         return -self.a, self.a
@@ -90,6 +101,9 @@ class Linear(Unit):
     def derivative(self, v: Activity, y: Activity) -> Activity:
         return jnp.ones_like(v)
 
+    def inverse(self, y: Activity) -> Activity:
+        return y
+
 
 @dataclass(frozen=True)
 class ReLU(Unit):
@@ -100,6 +114,9 @@ class ReLU(Unit):
 
     def derivative(self, v: Activity, y: Activity) -> Activity:
         return (y > 0).astype(y.dtype)
+
+    def inverse(self, y: Activity) -> Activity:
+        return y
 
     @property
     def range(self) -> tuple[float, float]:
@@ -115,6 +132,9 @@ class Softmax(Unit):
 
     def backward(self, v: Activity, y: Activity, signal: Activity) -> Activity:
         return y * (signal - jnp.sum(y * signal, axis=-1, keepdims=True))
+
+    def inverse(self, y: Activity) -> Activity:
+        return jnp.log(jnp.maximum(y, EDGE))
 
     @property
     def range(self) -> tuple[float, float]:
@@ -137,6 +157,11 @@ class Threshold(Unit):
     @property
     def range(self) -> tuple[float, float]:
         return 0, 1
+
+
+def _logit(y: Activity) -> Activity:
+    y = jnp.clip(y, EDGE, 1 - EDGE)
+    return jnp.log(y / (1 - y))
 
 
 UNITS: dict[str, type[Unit]] = {

@@ -14,8 +14,8 @@ from jbp.errors import InputError
 from jbp.network.backprop import Params
 from jbp.network.connections import Transposed
 from jbp.network.graph import Network
-from jbp.network.layers import Projection
-from jbp.seeds import Stream, thinned, uniform
+from jbp.network.projections import Projection
+from jbp.seeds import Purpose, thinned, uniform
 from jbp.settings import check_count, has_sweep
 from jbp.threads import in_threads
 
@@ -23,16 +23,17 @@ BLOCK = 2**17  # weights drawn at a time, which stay in the cache
 
 
 class Initialisation(NamedTuple):
-    """What subjects' weights are drawn by. Each may be a `Sweep`, or an array with one for each cell."""
+    """What subjects' weights are drawn by. Each may be a `Sweep`, or an array with one for each member."""
 
     sizes: dict[str, Any]  # of the layers whose size is swept
     ranges: dict[str, Any]  # but for those that go by fan-in
     densities: dict[str, Any]
+    means: dict[str, Any]
 
     @classmethod
     def of(cls, network: Network) -> Self:
         ranges = {name: r for name, r in network.init_ranges.items() if not isinstance(r, str)}
-        return cls(network.swept_sizes, ranges, network.densities)
+        return cls(network.swept_sizes, ranges, network.densities, dict(network.init_mean))
 
 
 def initial_weights(network: Network, key: Array | None = None, *, seed: int = 0, subject: int = 0) -> Params:
@@ -55,7 +56,7 @@ def initial_weights(network: Network, key: Array | None = None, *, seed: int = 0
     subjects = np.array([check_count("subject", subject, least=0)])
     wiring = draw_wiring(network, seed, subjects, 1, start)
     weights = draw_weights(network, seed, subjects, 1, start)
-    return {name: jnp.asarray((w * wiring.get(name, 1))[0]) for name, w in weights.items()}
+    return {name: jnp.asarray(w[0]) for name, w in within_bounds(network, weights, wiring).items()}
 
 
 def random_weights(network: Network, key: Array) -> tuple[Params, dict[str, Array]]:
@@ -66,33 +67,49 @@ def random_weights(network: Network, key: Array) -> tuple[Params, dict[str, Arra
     wiring: dict[str, Array] = {}
     for (name, shape), (weight_key, wiring_key) in zip(network.shapes.items(), keys, strict=True):
         w: Any = ranges[name] * jax.random.uniform(weight_key, shape, minval=-1)
+        w += dict(network.init_mean).get(name, 0)
         weights[name] = jnp.asarray(network.owners[name].connection.start(w) if name in network.owners else w)
         if name in network.densities:
             exists = network.owners[name].connection.exists
             draws: Any = jax.random.uniform(wiring_key, (exists.size + 1,))
             density: Any = network.densities[name]
             wiring[name] = jnp.reshape(thinned(exists.ravel(), 1 - density, draws), shape)
-            weights[name] *= wiring[name]
-    return weights, wiring
+    return within_bounds(network, weights, wiring), wiring
+
+
+def within_bounds(network: Network, weights: dict[str, Any], intact: dict[str, Any]) -> dict[str, Any]:
+    """Clipped to the network's bounds, and 0 where they are missing. It takes NumPy's arrays or JAX's."""
+    kept = dict(weights)
+    for name, (low, high) in network.bounds:
+        kept[name] = kept[name].clip(low, high)
+        if name in network.owners and not (exists := network.owners[name].connection.exists).all():
+            kept[name] *= exists
+    return {name: w * intact[name] if name in intact else w for name, w in kept.items()}
 
 
 def draw_weights(
     network: Network, seed: int, subjects: np.ndarray, cells: int, start: Initialisation, label: str = ""
 ) -> dict[str, np.ndarray]:
-    """Weights from U(-r, r) for these subjects in each cell in turn. The cells differ only in r."""
+    """Weights for these subjects in each cell in turn. A subject has the same draws in every cell."""
     ends = list(accumulate(map(math.prod, network.shapes.values())))
     dtype = jnp.result_type(float)
-    by_fan_in = {name: np.full(cells, r, dtype) for name, r in _fan_in_ranges(network, start.sizes).items()}
-    ranges = by_fan_in | start.ranges
+    ranges = _fan_in_ranges(network, start.sizes) | start.ranges
     weights = {
         name: np.empty((cells, len(subjects), *shape), dtype) for name, shape in network.shapes.items()
     }
 
+    def of_block(setting: Any, block: slice) -> np.ndarray:
+        by_member = np.broadcast_to(np.asarray(setting, dtype), cells * len(subjects))
+        return by_member.reshape(cells, -1, 1)[:, block]
+
     def fill(first: int) -> None:
         block = slice(first, first + step)
-        draws = 2 * uniform(seed, Stream.WEIGHTS, subjects[block], ends[-1], label) - 1
+        draws = 2 * uniform(seed, Purpose.WEIGHTS, subjects[block], ends[-1], label) - 1
         for (name, w), part in zip(weights.items(), np.split(draws, ends[:-1], axis=1), strict=True):
-            np.multiply.outer(ranges[name], part.reshape(-1, *w.shape[2:]), out=w[:, block])
+            drawn = w.reshape(cells, len(subjects), -1)[:, block]
+            np.multiply(of_block(ranges[name], block), part, out=drawn)
+            if name in start.means:
+                drawn += of_block(start.means[name], block)
 
     step = max(1, BLOCK // ends[-1])
     list(in_threads(fill, range(0, len(subjects), step)))
@@ -104,13 +121,13 @@ def draw_wiring(
     network: Network, seed: int, subjects: np.ndarray, cells: int, start: Initialisation
 ) -> dict[str, np.ndarray]:
     """Which units and weights these subjects have, in each cell in turn, wherever they may lack some."""
-    wiring = {name: np.repeat(x, len(subjects), axis=0) for name, x in _within(network, start.sizes).items()}
+    wiring = _within(network, start.sizes)
     for name, density in start.densities.items():
         exists = network.owners[name].connection.exists
-        draws = uniform(seed, Stream.WIRING, subjects, exists.size + 1, name)
+        draws = uniform(seed, Purpose.WIRING, subjects, exists.size + 1, name)
         possible = np.broadcast_to(wiring.get(name, exists), (cells * len(subjects), *exists.shape))
         by_cell = possible.reshape(cells, len(subjects), -1)
-        wiring[name] = thinned(by_cell, 1 - density[:, None, None], draws).reshape(possible.shape)
+        wiring[name] = thinned(by_cell, 1 - density.reshape(cells, -1, 1), draws).reshape(possible.shape)
     return wiring
 
 
@@ -119,13 +136,13 @@ def _fan_in_ranges(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, 
     shares = {name: size.astype(float) / network[name].size for name, size in sizes.items()}
     ranges: dict[str, Any] = {}
     for layer in network.computing:
-        m = sum(p.fan_in * shares.get(p.source, 1) for p in network.into(layer))
-        ranges |= {p.name: np.sqrt(3 / m) for p in network.into(layer)}
+        m = sum(p.fan_in * shares.get(p.source, 1) for p in network.weighted_into(layer))
+        ranges |= {p.name: np.sqrt(3 / m) for p in network.weighted_into(layer)}
     return ranges
 
 
 def _within(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """For each cell: the first units of each swept layer, with their biases and their connections."""
+    """For each member: the first units of each swept layer, with their biases and their connections."""
     units = {name: np.arange(network[name].size) < size[:, None] for name, size in sizes.items()}
     within = units | {network[name].bias_name: x for name, x in units.items() if network[name].bias}
 
@@ -136,6 +153,7 @@ def _within(network: Network, sizes: dict[str, np.ndarray]) -> dict[str, np.ndar
         both = j[:, :, None] & i[:, None, :]
         return p.connection.exists & (both.mT if isinstance(p.connection, Transposed) else both)
 
-    for name in {p.weights: None for p in network.projections if units.keys() & {p.source, p.target}}:
-        within[name] = reduce(np.logical_or, [joins(p) for p in network.projections if p.weights == name])
+    weighted = [p for p in network.projections if p.connection.has_weights]
+    for name in {p.weights: None for p in weighted if units.keys() & {p.source, p.target}}:
+        within[name] = reduce(np.logical_or, [joins(p) for p in weighted if p.weights == name])
     return within

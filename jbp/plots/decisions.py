@@ -92,4 +92,6 @@ def _classes(network: Network, outputs: np.ndarray, midway: float) -> np.ndarray
 
 
 def _side_by_side(layers: list[Layer], given: Any) -> np.ndarray:
-    return np.concatenate(list(by_layer(layers, given).values()), axis=-1)
+    return np.concatenate(
+        list(by_layer(layers, given, "inputs" if layers[0].loss is None else "targets").values()), axis=-1
+    )

@@ -9,9 +9,10 @@ from matplotlib.collections import PolyCollection
 
 from jbp.network.connections import Dense
 from jbp.network.graph import Network
-from jbp.network.layers import Layer, Projection
+from jbp.network.layers import Layer
+from jbp.network.projections import Projection
 from jbp.plots.style import COLOURS, axes, label_ticks, literal, only, words
-from jbp.settings import Sweep
+from jbp.settings import PerSubject, Sweep
 
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 
@@ -45,11 +46,16 @@ def hinton(weights: xr.DataArray, ax: Axes | None = None, *, largest: float | No
 def network_diagram(network: Network, ax: Axes | None = None) -> Axes:
     """Layers as boxes, inputs at the bottom, and projections as arrows. Delayed ones are dashed."""
     ax = axes(ax)
-    depth = dict.fromkeys((layer.name for layer in network.inputs), 0)
+    depth = dict.fromkeys((layer.name for layer in network.plain_inputs), 0)
     for layer in network.computing:
-        depth[layer.name] = 1 + max((depth[p.source] for p in network.into(layer) if not p.delay), default=0)
-    for layer in network.inputs:  # an input stands just below the first layer that it feeds
-        depth[layer.name] = min(depth[p.target] for p in network.out_of(layer)) - 1
+        below = [p.source for p in network.into(layer) if not p.delay] + [
+            p.gate for p in network.into(layer) if p.gate
+        ]
+        depth[layer.name] = 1 + max((depth[name] for name in below), default=0)
+    if network.synchronous:
+        depth = _distances_from_inputs(network)
+    for layer in network.plain_inputs:  # an input stands just below the first layer that it feeds
+        depth[layer.name] = min(depth[p.target] for p in network.out_of(layer) + network.gated_by(layer)) - 1
     rows = [
         [layer for layer in network.layers if depth[layer.name] == d] for d in range(max(depth.values()) + 1)
     ]
@@ -59,7 +65,7 @@ def network_diagram(network: Network, ax: Axes | None = None) -> Axes:
 
     boxes = {}
     for layer in network.layers:
-        fill = "0.93" if layer in network.inputs else "#FBE3D0" if layer.loss else "#D6E9F5"
+        fill = "0.93" if layer in network.plain_inputs else "#FBE3D0" if layer.loss else "#D6E9F5"
         box = {"boxstyle": "round,pad=0.45", "facecolor": fill, "edgecolor": "0.3"}
         text = ax.text(*places[layer.name], _caption(network, layer), ha="center", va="center", bbox=box)
         boxes[layer.name] = text.get_bbox_patch()
@@ -69,6 +75,13 @@ def network_diagram(network: Network, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(-reach, reach), ylim=(-0.5, len(rows) - 0.5))
     ax.set_axis_off()
     return ax
+
+
+def _distances_from_inputs(network: Network) -> dict[str, int]:
+    depth = dict.fromkeys((layer.name for layer in network.inputs), 0)
+    for _ in network.layers:
+        depth = {p.target: depth[p.source] + 1 for p in network.projections if p.source in depth} | depth
+    return {layer.name: depth.get(layer.name, 0) for layer in network.layers}
 
 
 def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
@@ -109,9 +122,13 @@ def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
 
 def _caption(network: Network, layer: Layer) -> str:
     size = " × ".join(map(str, layer.shape))
-    kind = "" if layer in network.inputs else f" {type(layer.unit).__name__.lower()}"
+    kind = "" if layer in network.plain_inputs else f" {type(layer.unit).__name__.lower()}"
     label = f"{layer.name}\n{size}{kind}"
-    if layer.time_averaged:
+    if layer.clamp:
+        label += f", {layer.clamp} clamp"
+    if isinstance(layer.dt, PerSubject):
+        label += ", dt by subject"
+    elif layer.time_averaged:
         values = layer.dt.values if isinstance(layer.dt, Sweep) else [layer.dt]
         label += ", dt " + "/".join(f"{dt:g}" for dt in values)
     return literal(label)
@@ -121,6 +138,8 @@ def _note(p: Projection) -> str:
     notes = []
     if type(p.connection) is not Dense:
         notes.append(type(p.connection).__name__.lower())
+    if p.gate:
+        notes.append(f"× {p.gate}")
     if p.tied:
         notes.append(f"tied to {p.tied}")
     if p.density is not None:

@@ -45,12 +45,12 @@ class Asked(NamedTuple):
 def assign_roles(sheet: Sheet, asked: Asked) -> Roles:
     """Only a file's columns are left out unasked."""
     columns = list(sheet.frame.columns)
-    chosen = _named(columns, asked.inputs)
-    kept = chosen + _named(columns, asked.keep)
+    chosen = named(columns, asked.inputs)
+    kept = chosen + named(columns, asked.keep)
     single = [None if name is None else _one(columns, name) for name in asked.singles]
-    aside = [*filter(None, single), *_named(columns, asked.ignore)]
+    aside = [*filter(None, single), *named(columns, asked.ignore)]
     free = [name for name in without(columns, aside) if name in kept or not _is_idle(sheet, name)]
-    wanted = _named(columns, asked.targets) or _usual_targets(sheet, free, kept)
+    wanted = named(columns, asked.targets) or _usual_targets(sheet, free, kept)
     if not wanted:
         raise InputError("No column is left to serve as a target.")
     if both := [name for name in chosen if name in wanted]:
@@ -129,13 +129,13 @@ def target_kind(targets: list[pd.Series], asked: str | None, may_ask: bool) -> K
     return "classes" if all(_has_classes(column, may_ask) for column in targets) else "numbers"
 
 
-def _named(columns: list[str], asked: Names) -> list[str]:
+def named(columns: list[str], asked: Names) -> list[str]:
     keys = [asked] if isinstance(asked, str | int) else asked
     return list(dict.fromkeys(name for key in keys for name in _matches(columns, trim(key))))
 
 
 def _one(columns: list[str], asked: str | int) -> str:
-    if len(names := _named(columns, asked)) != 1:
+    if len(names := named(columns, asked)) != 1:
         raise InputError(f"Names, frequencies or groups take one column, and {asked!r} is {len(names)}.")
     return names[0]
 

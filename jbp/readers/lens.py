@@ -16,6 +16,7 @@ from jbp.data.sequences import Sequences
 from jbp.errors import InputError
 from jbp.readers.files import MAX_UNITS, check_shape, listed, open_text, suffix
 from jbp.readers.lens_syntax import Example, Parser, Range
+from jbp.readers.lens_timing import timing_of
 from jbp.readers.pattern_set import PatternSet
 from jbp.settings import check_count, check_name
 
@@ -38,8 +39,9 @@ def read_lens(
     skip_proc: bool = False,
     unclamped: float | None = None,
     freq: Freq | None = None,
+    ticks: int = 1,
 ) -> PatternSet:
-    """Read a text example file, .ex or .ex.gz. If any example has several events, each is a time step.
+    """Read a text example file, .ex or .ex.gz. Examples that unfold in time are `Sequences`.
 
     Groups stand side by side, as a network with several input or output layers takes them.
 
@@ -48,10 +50,12 @@ def read_lens(
             by default each group ends at the highest unit that the file mentions.
         targets: likewise.
         skip_proc: read a file that has `proc:` code, without it. The code is never run.
-        unclamped: the value for an input of "-", which LENS leaves unclamped.
+        unclamped: a value for every input of "-". By default it is NaN, which releases a layer's clamp.
         freq: what `freq:` means, which in LENS is up to the script. It must be given if examples differ in
             it: "ignore", as LENS does by default; "weight" each example's error, as `pseudoExampleFreq` does;
             or "draw" examples in proportion, as the probabilistic mode does.
+        ticks: the time steps in an interval, as in LENS's `addNet -t`. An event lasts `max:` intervals, has
+            no targets for the first `grace:`, and has its error divided by `ticks`. With 0, each is one step.
     """
     if freq is not None:
         check_name("use for freq: called", freq, FREQ_NOTES)
@@ -65,18 +69,34 @@ def read_lens(
             parser.procs[0],
         )
     groups = {side: _groups(parser, examples, side, asked) for side, asked in (("I", inputs), ("T", targets))}
-    steps = max(example.events for example in examples)
-    check_shape(len(examples) * steps, *(sum(sizes.values()) for sizes in groups.values()))
+    events = max(example.events for example in examples)
+    widths = [sum(sizes.values()) for sizes in groups.values()]
+    check_shape(len(examples) * events, *widths)
+    timing = timing_of(parser, examples, check_count("ticks", ticks, least=0))
+    check_shape(len(examples) * timing.steps, *widths)
 
-    x = _clamped(parser, examples, _filled(parser, examples, "I", groups["I"], steps), unclamped)
-    d = _filled(parser, examples, "T", groups["T"], steps) if any(_ranges(examples, "T")) else None
-    patterns = _patterns(parser, examples, x, d, freq)
+    x = _filled(parser, examples, "I", groups["I"], events)
+    is_released = np.isnan(x) & (timing.lengths > 0)[..., None]
+    if unclamped is not None:
+        x[is_released] = unclamped
+    x = timing.by_step(x)
+    d = None
+    if any(_ranges(examples, "T")):
+        d = timing.by_step(_filled(parser, examples, "T", groups["T"], events), in_grace=np.nan)
+    extras = _extras(parser, examples, freq, ticks)
+    # As static patterns, an input of "-" would be a gap, and would be filled.
+    has_time = timing.steps > 1 or (unclamped is None and bool(is_released.any()))
+    patterns = (
+        Sequences(x, d, **extras) if has_time else Patterns(x[:, 0], None if d is None else d[:, 0], **extras)
+    )
     bounded = d is None or not (abs(d) > 1).any()
     units = _units("I", groups["I"]), _units("T", groups["T"])
     coding = Coding.of_units(*units, "units" if bounded else "numbers")
-    coding = replace(coding, input_groups=groups["I"], target_groups=groups["T"], sequences=steps > 1)
-    events = f" of up to {steps} events, as sequences" if steps > 1 else ""
-    notes = [f"LENS file: {len(examples):,} examples{events}"]
+    coding = replace(
+        coding, input_groups=groups["I"], target_groups=groups["T"], sequences=has_time, ticks=ticks
+    )
+    steps = f" of up to {timing.steps:,} steps, as sequences" if has_time else ""
+    notes = [f"LENS file: {len(examples):,} examples{steps}", *timing.notes]
     notes += [_described(side, groups[side], asked) for side, asked in (("I", inputs), ("T", targets))]
     return PatternSet(patterns, coding, notes + list(_remarks(parser, examples, freq)))
 
@@ -151,22 +171,7 @@ def _filled(parser: Parser, examples: list[Example], side: str, groups: Groups, 
     return values
 
 
-def _clamped(parser: Parser, examples: list[Example], inputs: np.ndarray, value: float | None) -> np.ndarray:
-    real = np.arange(inputs.shape[1]) < np.array([[example.events] for example in examples])
-    if (free := np.isnan(inputs) & real[..., None]).any():
-        if value is None:
-            raise parser.fault(
-                "begins an example that leaves an input unclamped (-), and jbp's inputs always have a value. "
-                "Give one with `unclamped=`",
-                examples[free.any((1, 2)).argmax()].position,
-            )
-        inputs[free] = value
-    return inputs
-
-
-def _patterns(
-    parser: Parser, examples: list[Example], inputs: np.ndarray, targets: np.ndarray | None, freq: Freq | None
-) -> Patterns:
+def _extras(parser: Parser, examples: list[Example], freq: Freq | None, ticks: int) -> dict[str, Any]:
     frequencies = [example.frequency for example in examples]
     if freq is None and len(set(frequencies)) > 1:
         raise InputError(
@@ -174,14 +179,12 @@ def _patterns(
             "Pass `freq=` with ignore, as LENS does by default; weight, to scale each "
             "example's error; or draw, to sample examples in proportion."
         )
-    extras: dict[str, Any] = {
+    weights = np.array(frequencies if freq == "weight" else [1.0] * len(examples)) / max(1, ticks)
+    return {
         "names": [str(n) if example.name is None else example.name for n, example in enumerate(examples)],
-        "weights": frequencies if freq == "weight" else None,
+        "weights": weights if freq == "weight" or ticks > 1 else None,
         "frequencies": frequencies if freq == "draw" else None,
     }
-    if inputs.shape[1] > 1:
-        return Sequences(inputs, targets, **extras)
-    return Patterns(inputs[:, 0], None if targets is None else targets[:, 0], **extras)
 
 
 def _units(side: str, groups: Groups) -> list[str]:
@@ -202,8 +205,6 @@ def _remarks(parser: Parser, examples: list[Example], freq: Freq | None) -> Iter
         yield f"the opening {' '.join(parser.dropped)} skipped, as LENS does"
     if freq == "draw" or (freq and any(example.frequency != 1 for example in examples)):
         yield FREQ_NOTES[freq]
-    if parser.timed:
-        yield "note: max:, min: and grace: are not used; each event is one time step"
     if parser.procs:
         first = parser.line(parser.procs[0])
         yield f"note: proc: code was skipped in {len(parser.procs):,} places, from line {first}"

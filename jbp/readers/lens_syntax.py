@@ -61,7 +61,6 @@ class Parser:
         self.name = name
         self.position = 0
         self.procs: list[int] = []  # where Tcl code stands
-        self.timed = False
         # Old files open with the two layers' sizes.
         self.dropped = [found[1] for _ in range(2) if (found := self._take(INTEGER))]
         self.settings = DEFAULTS | self._settings()
@@ -199,7 +198,6 @@ class Parser:
                 self._proc()
             else:
                 settings[found[1]] = self._real()
-        self.timed |= bool(settings.keys() - DEFAULTS.keys())
         return settings
 
     def _proc(self) -> None:

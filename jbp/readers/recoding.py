@@ -49,7 +49,11 @@ def read_like(
         cells = read_sheet(source, header, sheet, coding.keys if coding.header else ())
         found = _from_sheet(cells, coding, day_first, with_targets)
     elif format == "lens":
-        sizes = {"inputs": coding.input_groups or inputs, "targets": coding.target_groups or targets}
+        sizes = {
+            "inputs": coding.input_groups or inputs,
+            "targets": coding.target_groups or targets,
+            "ticks": coding.ticks,
+        }
         found = read_lens(Path(source), **sizes, skip_proc=skip_proc, unclamped=unclamped, freq=freq)  # type: ignore[arg-type]
     else:
         found = DECLARING[format](Path(source))  # type: ignore[arg-type]

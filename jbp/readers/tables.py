@@ -7,7 +7,7 @@ import pandas as pd
 from jbp.data.coding import Coding, Column, DateOrder, Kind
 from jbp.data.patterns import Patterns
 from jbp.errors import InputError
-from jbp.readers.columns import Asked, Names, Roles, assign_roles, has_few_values, target_kind, without
+from jbp.readers.columns import Asked, Names, Roles, assign_roles, has_few_values, named, target_kind, without
 from jbp.readers.dates import as_days, holds_dates
 from jbp.readers.files import listed
 from jbp.readers.giveaways import doubts
@@ -29,6 +29,7 @@ def read_table(
     names: str | int | None = None,
     frequencies: str | int | None = None,
     groups: str | int | None = None,
+    properties: Names = (),
     kind: Kind | None = None,
     header: bool | None = None,
     match_case: bool | None = None,
@@ -50,6 +51,7 @@ def read_table(
         names: the column that names the patterns.
         frequencies: the column that says how often each pattern is drawn.
         groups: the column that says which rows must be held out together.
+        properties: columns that describe the patterns, for results and `Run.table`. They are not inputs.
         kind: what the targets are. By default text, or a few whole numbers, are "classes", and several
             columns of 0 and 1 are the states of "units".
         header: whether the first row names the columns. By default this is worked out.
@@ -66,7 +68,9 @@ def read_table(
     if not found.literal:
         _check_last_row(found.frame)
     found = _with_codes_as_labels(found)
-    roles = assign_roles(found, Asked(inputs, targets, ignore, keep, (names, frequencies, groups)))
+    described = named(list(found.frame.columns), properties)
+    aside = [*named(list(found.frame.columns), ignore), *described]
+    roles = assign_roles(found, Asked(inputs, targets, aside, keep, (names, frequencies, groups)))
     found, dropped = _rows_to_learn_from(found, roles)
     found, dates = _with_dates_as_days(found, roles.inputs + roles.targets, day_first)
     frame = found.frame
@@ -82,6 +86,7 @@ def read_table(
         coded(written, coding.targets),
         frequencies=None if roles.frequency is None else _frequencies(found, roles.frequency),
         names=None if roles.name is None else frame[roles.name].astype(object).fillna("").tolist(),
+        properties=frame[described] if described else None,
         gaps=any(column.gaps for column in coding.inputs),
     )
     notes = [

@@ -10,8 +10,10 @@ import pandas as pd
 from jbp.data.coding import Coding
 from jbp.data.patterns import is_one_hot
 from jbp.errors import InputError
-from jbp.network.graph import Network, layer_names
-from jbp.network.layers import InitRange, Layer, Projection
+from jbp.network.builders import layer_names
+from jbp.network.graph import Network
+from jbp.network.layers import Layer
+from jbp.network.projections import InitRange, Projection
 from jbp.readers.pattern_set import PatternSet
 from jbp.recipes import tabular
 from jbp.recipes.recipe import Recipe

@@ -16,7 +16,8 @@ from jbp.learning import rules
 from jbp.learning.rule import Rule
 from jbp.learning.stopping import Criterion, error_below, within_tolerance
 from jbp.network.graph import Network
-from jbp.network.layers import InitRange, Layer
+from jbp.network.layers import Layer
+from jbp.network.projections import InitRange
 from jbp.recipes import copies, names
 from jbp.recipes.division import divide
 from jbp.recipes.outcome import Outcome

@@ -9,7 +9,7 @@ import xarray as xr
 from jbp import plots
 from jbp.analysis.curves import curve_quantiles
 from jbp.network.graph import Network
-from jbp.network.layers import Projection
+from jbp.network.projections import Projection
 from jbp.plots.style import words
 from jbp.recipes import summary as results
 from jbp.recipes.answer_figures import answer_pictures

@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from jbp.network.graph import Network, layer_names
-from jbp.network.layers import InitRange, Layer
+from jbp.network.builders import layer_names
+from jbp.network.graph import Network
+from jbp.network.layers import Layer
+from jbp.network.projections import InitRange
 from jbp.network.units import Unit
 
 HIDDEN = 32

@@ -10,9 +10,11 @@ import numpy as np
 from jbp.data import tasks
 from jbp.data.patterns import Patterns
 from jbp.errors import InputError
+from jbp.network.builders import elman, mlp
 from jbp.network.connections import Convolution, Subsampling
-from jbp.network.graph import Network, elman, mlp
-from jbp.network.layers import InitRange, Layer, Projection
+from jbp.network.graph import Network
+from jbp.network.layers import Layer
+from jbp.network.projections import InitRange, Projection
 from jbp.recipes import names
 from jbp.recipes.recipe import Builder, Recipe
 from jbp.settings import check_name

@@ -18,6 +18,7 @@ from jbp.learning.behaviour import behave_alike
 from jbp.learning.rule import Rule
 from jbp.network.graph import Network
 from jbp.results.state import EnsembleState
+from jbp.settings import PerSubject
 
 Facts = dict[str, Any]  # plain values, by names such as "rule.rate"
 
@@ -40,6 +41,8 @@ def shared_facts(ensemble: EnsembleState) -> Facts:
         "rule": stand_ins.for_rule(protocol.rule, protocol.network),
         "frozen": sorted(protocol.frozen_weights),
         "recorded sets": list(protocol.recorded_sets),
+        "shapes": protocol.network.shapes,
+        "individual settings": sorted(ensemble.design.individual),
         "sweeps": list(ensemble.design.sweeps.items()),
         "standardise": dict.fromkeys(ensemble.origin, True),
         "lesions": sorted(ensemble.constants.intact),
@@ -49,10 +52,13 @@ def shared_facts(ensemble: EnsembleState) -> Facts:
 
 
 def subject_facts(ensemble: EnsembleState) -> Facts:
-    """Which subjects it has, and their rows."""
+    """Which subjects it has, with their rows and their own settings."""
     rows = {name: (patterns.rows, patterns.subjects) for name, patterns in ensemble.protocol.sets.items()}
     numbers = ensemble.design.subjects
-    return facts(**{"the number of subjects": len(numbers)}, subjects=numbers, rows=rows)
+    individual = {name: x.astype(float) for name, x in ensemble.design.individual.items()}
+    return facts(
+        **{"the number of subjects": len(numbers)}, subjects=numbers, rows=rows, PerSubject=individual
+    )
 
 
 def epoch_facts(ensemble: EnsembleState) -> Facts:
@@ -125,6 +131,8 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, object]]:
         case str():
             value = re.sub(r" at 0x\w+>", ">", value)  # a function's address is another in every process
             yield name, re.sub(r"(=-?\d+)\.0(?=,|$)", r"\1", value)  # an attribute of 2.0 is one of 2
+        case PerSubject():  # its values are compared with the subjects
+            yield name, repr(value)
         case np.generic():
             yield name, value.item()
         case None | int() | float():

@@ -6,9 +6,11 @@ import numpy as np
 import xarray as xr
 
 from jbp.data.patterns import Patterns
+from jbp.design.conditions import Allotment, allotted
 from jbp.design.grid import Design
 from jbp.design.lesions import present
-from jbp.learning.probe import SCORES
+from jbp.errors import InputError
+from jbp.learning.measurement import SETTLING_TIME, score_names
 from jbp.learning.subject import Status
 from jbp.network.graph import Network
 from jbp.results.state import EnsembleState
@@ -69,22 +71,79 @@ def intact(ensemble: EnsembleState, name: str) -> xr.DataArray:
 
 
 def measure(
-    network: Network, design: Design, patterns: Patterns, name: str, values: np.ndarray, *before: str
+    network: Network, design: Design, allotment: Allotment, name: str, values: np.ndarray, *before: str
 ) -> xr.DataArray:
     """A score, a layer's activations or a user's own measure, on these patterns."""
-    if name not in SCORES and name not in network.parts:
-        axes = [f"{name}_axis{n}" for n in range(values.ndim - 1 - len(before))]
-        return labelled(design, values, *before, *axes).rename(name)
-    dims = ["pattern", *patterns.axes][: values.ndim - 1 - len(before)]
+    count = values.ndim - 1 - len(before)
+    if name not in (*score_names(network), SETTLING_TIME, *network.parts):
+        return labelled(design, values, *before, *(f"{name}_axis{n}" for n in range(count))).rename(name)
+    dims = {0: [], 1: ["pattern"], 2: ["pattern", "unit"], 3: ["pattern", "time", "unit"]}[count]
     array = labelled(design, values, *before, *dims).rename(name)
     coords: dict[str, Any] = {dim: np.arange(array.sizes[dim]) for dim in dims}
     if "unit" in dims:
         coords["unit"] = network[name].labels
-    if dims and (rows := patterns.rows_of(design.subjects)) is not None:
-        coords["row"] = ("subject", "pattern"), rows
-    elif dims and patterns.names is not None:
-        coords["pattern"] = patterns.names
-    return array.assign_coords(coords)
+    return array.assign_coords(coords | (items(design, allotment) if dims else {}))
+
+
+def side_by_side(layers: list[xr.DataArray]) -> xr.DataArray:
+    """Layers' activations as one array. Of several, the coordinate "layer" says whose each unit is."""
+    if len(layers) == 1:
+        return layers[0]
+    parts = [part.assign_coords(layer=part.name, unit=part["unit"].astype(object)) for part in layers]
+    return xr.concat(parts, "unit", coords=["layer"]).rename("outputs")
+
+
+def items(design: Design, allotment: Allotment) -> dict[str, Any]:
+    """Coordinates that say which pattern is which, and give their properties."""
+    patterns = allotment.patterns
+    known = properties(design, patterns)
+    if patterns.rows is None:
+        names = {} if patterns.names is None else {"pattern": patterns.names}
+        return names | {name: ("pattern", x) for name, x in known.items()}
+    if allotment.dims == ("subject",):
+        known["row"] = np.arange(len(patterns))
+    else:
+        known["name"] = patterns.names  # type: ignore[assignment]
+    return {
+        name: for_each_owner(design, allotment, x, -1 if name == "row" else None) for name, x in known.items()
+    }
+
+
+def properties(design: Design, patterns: Patterns) -> dict[str, np.ndarray]:
+    for name in design.coords.keys() & (patterns.properties or ()):
+        raise InputError(f'A setting and a property are both called {name!r}. Give the setting name="...".')
+    return dict(patterns.properties or {})
+
+
+def for_each_owner(
+    design: Design, allotment: Allotment, values: np.ndarray, blank: Any = None
+) -> xr.Variable:
+    """From a value for each row of the table, or for each subject and row, to each owner's own list."""
+    patterns, owners, _, dims = allotment
+    rows = patterns.rows_of(owners)
+    if rows is None:
+        return (
+            xr.Variable(["subject", "pattern"], values[owners])
+            if values.ndim > 1
+            else xr.Variable("pattern", values)
+        )
+    chosen = (
+        at_rows(values, rows, blank)
+        if values.ndim == 1
+        else np.where(rows < 0, np.nan, values[owners[:, None], rows])
+    )
+    sizes = dict(zip(design.dims, design.shape, strict=True))
+    return xr.Variable([*dims, "pattern"], chosen.reshape(*(sizes[dim] for dim in dims), -1))
+
+
+def at_rows(values: np.ndarray, rows: np.ndarray, blank: Any = None) -> np.ndarray:
+    """`values[rows]`, with NaN or `blank` for padding."""
+    values = values.astype(object) if values.dtype.kind == "U" else values  # so that text is not copied
+    if rows.min(initial=0) >= 0:
+        return values[rows]
+    if blank is None:
+        values = values.astype(float if values.dtype.kind in "iuf" else object)
+    return np.where(rows < 0, np.nan if blank is None else blank, values[rows])
 
 
 def recorded(ensemble: EnsembleState, name: str, in_set: str | None) -> xr.DataArray:
@@ -98,5 +157,6 @@ def recorded(ensemble: EnsembleState, name: str, in_set: str | None) -> xr.DataA
     if in_set is None:
         array = weights(network, design, name, values, "epoch")
     else:
-        array = measure(network, design, ensemble.protocol.recorded_sets[in_set], name, values, "epoch")
+        allotment = allotted(network, ensemble.protocol.recorded_sets[in_set], design)
+        array = measure(network, design, allotment, name, values, "epoch")
     return array.assign_coords(epoch=[snapshot.epoch for snapshot in snapshots])

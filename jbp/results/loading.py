@@ -8,15 +8,17 @@ from pathlib import Path
 import optax
 
 from jbp.design.protocol import Protocol, as_criteria
+from jbp.design.recording import Record
 from jbp.design.stand_ins import AbsentRule
 from jbp.errors import InputError
 from jbp.learning.probe import Measure
 from jbp.learning.rule import Fixed, Rule
 from jbp.learning.rules import as_rule
 from jbp.learning.schedules import Scheduled
-from jbp.learning.stopping import Criterion
+from jbp.learning.scoring import Asked, Scoring, as_scoring
+from jbp.learning.stopping import AccuracyReaches, Criterion
 from jbp.network.graph import Network
-from jbp.results.compatibility import Facts, check_alike, facts, rule_facts
+from jbp.results.compatibility import Facts, alike, check_alike, facts, rule_facts
 from jbp.results.run import Run
 from jbp.results.storage import run_file
 from jbp.results.storage.saved_file import PathLike, SavedFile
@@ -30,6 +32,7 @@ def load(
     rule: Rule | optax.GradientTransformation | None = None,
     stop: Criterion | Sequence[Criterion] | None = None,
     measures: Mapping[str, Measure] | None = None,
+    scoring: Asked = None,
 ) -> Run:
     """Open a saved run or a checkpoint.
 
@@ -40,6 +43,7 @@ def load(
         rule: if it holds a function, a signal or a finished optimiser, to resume it.
         stop: if a criterion is your own, to resume it.
         measures: if it recorded any of your own, to resume it.
+        scoring: if it recorded or stopped by a scoring function of your own, to resume it.
     """
     source = SavedFile.of(Path(path))  # first, so that it cannot vouch for a file saved since
     state = run_file.load(Path(path))
@@ -52,6 +56,8 @@ def load(
         protocol = _with_criteria(protocol, stop)
     if measures is not None:
         protocol = _with_measures(protocol, measures)
+    if scoring is not None:
+        protocol = _with_scoring(protocol, as_scoring(scoring))
     return Run(replace(state, protocol=protocol), source)
 
 
@@ -83,6 +89,16 @@ def _with_measures(protocol: Protocol, measures: Mapping[str, Measure]) -> Proto
     if record:
         set_fields(record, measures={name: measures[name] for name in saved})
     return replace(protocol, record=record)
+
+
+def _with_scoring(protocol: Protocol, scoring: Scoring) -> Protocol:
+    users = [copy.copy(x) for x in (*protocol.stop, protocol.record)]
+    matching = [x for x in users if isinstance(x, AccuracyReaches | Record) and alike(x.scoring, scoring)]
+    if not matching:
+        raise InputError("That is not the scoring rule that was saved (to change it, use run.then).")
+    for user in matching:
+        set_fields(user, scoring=scoring)
+    return replace(protocol, stop=tuple(users[:-1]), record=users[-1])  # type: ignore[arg-type]
 
 
 def _check(saved: Facts, given: Facts, complaint: str) -> None:

@@ -3,9 +3,11 @@
 import math
 
 from jbp import machine
+from jbp.design.conditions import most_steps
 from jbp.design.grid import Design
 from jbp.design.protocol import Protocol
 from jbp.errors import InputError
+from jbp.learning.measurement import MEANS
 from jbp.learning.stopping import keeps_best
 
 WEIGHT_COPIES = 4  # those that learn, those in the results, and two more as they are drawn, scored or saved
@@ -19,11 +21,16 @@ def check_memory(protocol: Protocol, design: Design, epochs: int, float64: bool,
     numbers = copies * network.weight_count + state + len(protocol.curves) * epochs
     check_fits(design.members * numbers, float64, "the subjects, the epochs or the size of the network")
     if record is not None:
-        widths = {layer.name: layer.size for layer in network.layers} | {"pattern_error": 1}
-        width = sum(widths.get(name, 0) for name in record.names)
-        each = sum(2 + width * len(patterns) * patterns.steps for patterns in protocol.recorded_sets.values())
+        widths = {layer.name: layer.size for layer in network.layers} | dict.fromkeys(
+            MEANS, int(record.trials)
+        )
+        width = sum(widths.get(name, 1) for name in record.responses(network)) + 2 * record.trials
+        sets = [protocol.patterns] if record.trials else protocol.recorded_sets.values()
+        each = sum(2 + width * most_steps(patterns) for patterns in sets)
         each += sum(math.prod(network.shapes[name]) for name in record.weights(network))
-        times = epochs // record.every + 1 if record.every else len(record.epochs(epochs))
+        times = (
+            epochs // every + 1 if (every := record.every or record.trials) else len(record.epochs(epochs))
+        )
         check_fits(design.members * (numbers + 2 * times * each), float64, "how much or how often you record")
 
 

@@ -40,7 +40,11 @@ def merge(runs: Iterable[Run | PathLike]) -> Run:
     first = parts[0]
     last = max(int(part.subjects.epoch.max()) for part in parts)
     subjects = np.sort(np.concatenate([part.design.subjects for part in parts]))
-    design = replace(first.design, subjects=subjects)
+    own = [subjects.searchsorted(part.design.subjects) for part in parts]
+    individual = _joined(own, [part.design.individual for part in parts])
+    design = replace(
+        first.design, subjects=subjects, individual={n: individual[n] for n in first.design.individual}
+    )
     sets = {
         name: _all_rows(name, [part.protocol.sets[name] for part in parts]) for name in first.protocol.sets
     }
@@ -150,9 +154,12 @@ def _snapshots(places: Sequence[np.ndarray], parts: Sequence[EnsembleState]) -> 
 
 
 def _joined(places: Sequence[np.ndarray], trees: Sequence[PyTree]) -> PyTree:
-    """One tree with all the members. NaN pads the parts that ran fewer epochs or had fewer patterns."""
+    """One tree with all the members. NaN, or -1, pads parts with fewer epochs or patterns."""
     members = sum(map(len, places))
-    return jax.tree.map(lambda *arrays: _stacked(members, places, arrays, np.nan), *trees)
+    return jax.tree.map(
+        lambda *arrays: _stacked(members, places, arrays, -1 if arrays[0].dtype.kind == "i" else np.nan),
+        *trees,
+    )
 
 
 def _stacked(
@@ -160,7 +167,7 @@ def _stacked(
 ) -> np.ndarray:
     """Each array's rows at its `places`, and `pad` where it is smaller than the largest."""
     shapes = {x.shape[1:] for x in arrays}
-    whole = np.empty((count, *map(max, zip(*shapes, strict=True))), arrays[0].dtype)
+    whole = np.empty((count, *map(max, zip(*shapes, strict=True))), np.result_type(*arrays))
     if len(shapes) > 1:
         whole.fill(pad)
     for place, x in zip(places, arrays, strict=True):

@@ -1,5 +1,6 @@
 """`Run.predict`: the ensemble's answer to each pattern, and how far its subjects agree."""
 
+import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from jbp.analysis.answers import vote
 from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
+from jbp.design.pattern_arrays import ended
 from jbp.errors import InputError
 from jbp.network.graph import Network
 from jbp.network.layers import Layer
@@ -31,7 +33,9 @@ def predict(run: "Run", patterns: Patterns, keys: pd.DataFrame | None, cell: tup
         raise InputError("To vote, all subjects need the same patterns. For their own, use run.outputs.")
     titles = output_titles(run.network, run.coding)
     blocks = []
-    for block in responses(run, type(patterns)(patterns.inputs, gaps=patterns.gaps)):
+    inputs = copy.copy(patterns)
+    inputs.targets = None
+    for block in responses(run, inputs):
         main: Columns = []
         details: Columns = []
         for layer in run.network.outputs:
@@ -44,7 +48,7 @@ def predict(run: "Run", patterns: Patterns, keys: pd.DataFrame | None, cell: tup
     names = _row_names(patterns, keys)
     table = _frame([*names, *pd.concat(blocks, ignore_index=True).items()])
     if isinstance(patterns, Sequences):
-        table = table[~patterns.ended.ravel()].reset_index(drop=True)
+        table = table[~ended(run.network, patterns).ravel()].reset_index(drop=True)
     table.attrs["main"] = list(table.columns[: len(names) + len(main)])
     return table
 
@@ -68,7 +72,9 @@ def plain_coding(network: Network) -> Coding:
         [unit for x in layers for unit in x.unit_names or [f"{x.name}[{n}]" for n in x.labels]]
         for layers in (network.inputs, network.outputs)
     )
-    return replace(Coding.of_units(inputs, targets, "units"), sequences=network.recurrent)
+    return replace(
+        Coding.of_units(inputs, targets, "units"), sequences=network.recurrent, ticks=int(network.recurrent)
+    )
 
 
 def _answers(layer: Layer, title: str, votes: xr.Dataset) -> Columns:

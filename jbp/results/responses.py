@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jbp.data.patterns import Patterns
+from jbp.data.streams import Stream
 from jbp.network.layers import by_layer
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def responses(run: "Run", patterns: Patterns) -> Iterator[Responses]:
     rows = np.arange(len(patterns))[None] if own_rows is None else own_rows
     numbers = math.prod(cells) * rows.shape[1] * patterns.steps * sum(layer.size for layer in layers)
     step = math.ceil(rows.shape[1] / math.ceil(numbers / BLOCK))
+    if isinstance(patterns, Stream):  # its context must not be cut
+        step = rows.shape[1]
     for start in range(0, rows.shape[1], step):
         block = rows[:, start : start + step]
         part = patterns[start : start + step] if own_rows is None else patterns.with_rows(block, subjects)

@@ -2,12 +2,12 @@
 
 import html
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Unpack
 
 import jax
 import numpy as np
@@ -20,26 +20,36 @@ from jbp.backends.choice import BackendName
 from jbp.backends.hosts import Hosts
 from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
-from jbp.data.sequences import Sequences
+from jbp.design.conditions import Conditions, sets_in
 from jbp.design.lesions import Asked
-from jbp.design.protocol import by_part
 from jbp.errors import InputError
-from jbp.learning.probe import SCORES, Measure
+from jbp.learning import scoring
+from jbp.learning.measurement import (
+    ERRORS,
+    SETTLING_TIME,
+    Measurement,
+    Settling,
+    correctness_names,
+    score_names,
+)
+from jbp.learning.probe import Measure
 from jbp.learning.rule import Rule
+from jbp.learning.scoring import as_scoring
 from jbp.network.backprop import Params
 from jbp.network.graph import Network
 from jbp.readers.pattern_set import PatternSet
-from jbp.results import labels
+from jbp.results import labels, trials
 from jbp.results.confusions import confusions
 from jbp.results.evaluation import Score, evaluate
 from jbp.results.predictions import plain_coding, predict
-from jbp.results.probing import Prober
+from jbp.results.probing import Noise, Noisy, Prober
 from jbp.results.state import EnsembleState
+from jbp.results.stimuli import Stimuli, as_patterns, for_settling
 from jbp.results.storage import run_file
 from jbp.results.storage.saved_file import Checkpoint, PathLike, SavedFile
-from jbp.settings import Number, check_name
+from jbp.results.table import tidy_table
+from jbp.settings import Number, PerSubject, Sweep, check_count, check_name, checked
 
-Stimuli: TypeAlias = Patterns | ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame
 Amounts = Mapping[str, Number]  # by layer or array of weights
 
 
@@ -122,12 +132,18 @@ class Run:
         chosen = self.weights.sel(subject=subject)
         return {name: jax.numpy.asarray(chosen[name].values[place]) for name in self.network.shapes}
 
-    def network_in(self, **cell: float) -> Network:
-        """One cell's network, as `jbp.forward` takes it, where a number of a unit or loss was swept."""
+    def network_in(self, subject: int | None = None, **cell: float) -> Network:
+        """One cell's network, as `jbp.forward` takes it, where a number of a unit or loss was swept.
+
+        If such a number is a `PerSubject`, name the subject too.
+        """
         design = self.state.design
-        place = np.ravel_multi_index(design.place_of_cell(cell), design.shape[:-1])
+        if subject is None and any(isinstance(x, PerSubject) for x in jax.tree.leaves(self.network)):
+            raise InputError("Each subject has its own network. Say whose, as in network_in(subject=0).")
+        own = 0 if subject is None else design.flags([subject]).argmax()
+        member = np.ravel_multi_index((*design.place_of_cell(cell), own), design.shape)
         return jax.tree.map(
-            lambda x: x[place] if x.ndim > 1 else x[place].item(), design.by_cell(self.network)
+            lambda x: x[member] if x.ndim > 1 else x[member].item(), design.by_member(self.network)
         )
 
     def intact(self, name: str) -> xr.DataArray:
@@ -142,45 +158,119 @@ class Run:
         parts = {"mean": mean + self.state.origin[layer], "deviation": 1 / gain}
         return xr.Dataset({name: labels.labelled(self.state.design, x, "unit") for name, x in parts.items()})
 
-    def outputs(self, patterns: Stimuli | None = None, *, noise: Amounts | None = None) -> xr.DataArray:
+    def outputs(self, patterns: Stimuli | None = None, **noise: Unpack[Noisy]) -> xr.DataArray:
         """(subject, pattern, unit): the response to these patterns or inputs, or to the training patterns.
 
         Several output layers stand side by side, and the coordinate "layer" says whose each unit is.
+        `score` describes a `Sweep` of patterns, and the options for noise.
         """
-        names = tuple(layer.name for layer in self.network.outputs)
-        parts = list(self._measure(names, patterns, noise).values())
-        if len(parts) == 1:
-            return parts[0]
-        parts = [part.assign_coords(layer=part.name, unit=part["unit"].astype(object)) for part in parts]
-        return xr.concat(parts, "unit", coords=["layer"]).rename("outputs")
+        measured = self._measure(Measurement(tuple(self.network.losses)), patterns, noise)
+        return labels.side_by_side(list(measured.values()))
 
     def activations(
-        self, layer: str, patterns: Stimuli | None = None, *, noise: Amounts | None = None
+        self, layer: str, patterns: Stimuli | None = None, **noise: Unpack[Noisy]
     ) -> xr.DataArray:
         """(subject, pattern, unit): one layer's outputs. Sequences have "time" before "unit".
 
         If each subject has its own list of patterns, the coordinate "row" says which each one is.
         """
-        return self._measure((self.network[layer].name,), patterns, noise)[layer]
+        return self._measure(Measurement((self.network[layer].name,)), patterns, noise)[layer]
 
-    def score(self, patterns: Patterns | None = None, *, noise: Amounts | None = None) -> xr.Dataset:
-        """Each subject's mean "error", each "pattern_error", and the share of patterns right: "accuracy".
+    def score(
+        self, patterns: Conditions | None = None, *, scoring: scoring.Asked = None, **noise: Unpack[Noisy]
+    ) -> xr.Dataset:
+        """Each subject's mean "error" and "accuracy", and each "pattern_error" and "pattern_correct".
+
+        "error" counts each pattern by its weight, as training does. "pattern_error" is unweighted, and has
+        any weights as its coordinate "weight". With several output layers, "<layer>_correct" is for each.
 
         A pattern, or a step of a sequence, is right when every output is. A softmax is right when its most
         active unit has the largest target. Other bounded units are on above the middle of their range, and
         must be in their target's state. Unbounded ones must be within 0.5 of their target. A diverged subject
-        gets nothing right.
+        gets nothing right. "accuracy" is the share of steps that are right. A correct sequence has all right.
+
+        Args:
+            patterns: by default the training patterns. A `Sweep` of named sets adds a dimension.
+            scoring: another rule for what is right: see `jbp.scoring`.
+            noise: the standard deviation of Gaussian noise, by layer or array of weights.
+            seed: for that noise. By default the run's, so that the same test gives the same result.
+            repeats: adds a dimension "noise_repeat", with fresh noise for each.
         """
-        names = tuple(name for name in SCORES if name != "accuracy" or self.rule.signal.supervised)
-        return xr.Dataset(self._measure(names, patterns, noise))
+        names = score_names(self.network) if self.rule.signal.supervised else ERRORS
+        return xr.Dataset(self._measure(Measurement(tuple(names), (), as_scoring(scoring)), patterns, noise))
+
+    def table(
+        self,
+        patterns: Conditions | None = None,
+        *,
+        activations: Collection[str] = (),
+        scoring: scoring.Asked = None,
+        **noise: Unpack[Noisy],
+    ) -> pd.DataFrame:
+        """One row for each subject, pattern and condition, as lme4 and statsmodels take them.
+
+        It has every swept or individual setting, the subject's "status" and "epochs", the pattern's
+        properties, and its "error" and whether it is "correct". The arguments are those of `score`.
+
+        Args:
+            activations: layers whose units get a column each. For a sequence, they are at its last step.
+        """
+        layers = [
+            self.network[name].name
+            for name in ([activations] if isinstance(activations, str) else activations)
+        ]
+        names = score_names(self.network) if self.rule.signal.supervised else ERRORS
+        measurement = Measurement((*names, *layers), (), as_scoring(scoring))
+        measured = self._measure(measurement, patterns, noise, with_names=True)
+        scores = xr.Dataset({name: measured[name] for name in names})
+        return tidy_table(scores, self.outcomes, {name: measured[name] for name in layers})
+
+    def settle(
+        self,
+        patterns: Stimuli | None = None,
+        *,
+        threshold: float = 0.001,
+        limit: int = 200,
+        watch: Collection[str] = (),
+        layers: Collection[str] = (),
+        scoring: scoring.Asked = None,
+    ) -> xr.Dataset:
+        """Run each pattern until no output changes by `threshold` in a step, and keep only the end.
+
+        Args:
+            patterns: static patterns or inputs, which stay on; or sequences, whose last inputs do.
+            limit: the most steps.
+            watch: the layers that must have stopped changing. By default, all.
+            layers: those whose outputs are the response. By default, the output layers.
+            scoring: see `jbp.scoring`.
+
+        Returns:
+            "response", as from `outputs`; the "time" in steps, which is NaN if it never settled; and, if
+            there are targets, "pattern_correct" as from `score`, against the last of them.
+        """
+        given = for_settling(self._patterns(patterns, static=True))
+        shown = [layers] if isinstance(layers, str) else list(layers or self.network.losses)
+        for name in shown:
+            check_name("hidden or output layer", name, [layer.name for layer in self.network.computing])
+        scores = correctness_names(self.network) if sets_in(given)[0].targets is not None else []
+        settling = Settling(
+            (*shown, SETTLING_TIME, *scores),
+            checked("threshold", threshold, positive=True, sweep=False),
+            check_count("limit", limit, most=10**6),
+            (watch,) if isinstance(watch, str) else tuple(watch),
+            as_scoring(scoring),
+        )
+        measured = self._measure(settling, given, {})
+        response = labels.side_by_side([measured.pop(name) for name in shown])
+        return xr.Dataset({"response": response, "time": measured.pop(SETTLING_TIME), **measured})
 
     def measure(
-        self, function: Measure, patterns: Stimuli | None = None, *, noise: Amounts | None = None
+        self, function: Measure, patterns: Stimuli | None = None, **noise: Unpack[Noisy]
     ) -> xr.DataArray:
         """Your own measure: a function, in `jax.numpy`, of one subject's `jbp.Probe` of the patterns."""
         if not callable(function):
             raise InputError(f"A measure is a function of a jbp.Probe; got {function!r}.")
-        return self._measure((), patterns, noise, {"measure": function})["measure"]
+        return self._measure(Measurement((), (("measure", function),)), patterns, noise)["measure"]
 
     def read(self, source: PathLike | pd.DataFrame, **options: Any) -> PatternSet:
         """Read a file or a table with the units of this run. The options are those of `jbp.read_like`."""
@@ -205,8 +295,8 @@ class Run:
         if isinstance(patterns, str | os.PathLike | pd.DataFrame):
             patterns = self.read(patterns, freq="ignore", with_targets=False)
         if isinstance(patterns, PatternSet):
-            return predict(self, self._patterns(patterns.patterns), patterns.keys, place)
-        return predict(self, self._patterns(patterns), None, place)
+            return predict(self, self._in_cell(patterns.patterns, place), patterns.keys, place)
+        return predict(self, self._in_cell(patterns, place), None, place)
 
     def confusions(self, patterns: Patterns | None = None, **cell: float) -> dict[str, xr.DataArray]:
         """A confusion matrix, (target, answer), for each bounded output layer, pooled over subjects.
@@ -215,9 +305,10 @@ class Run:
         the subject diverged, and "(several)" if several are. Any other layer counts whether each unit is on.
         In a sweep, name the cell too: `rate=0.1`.
         """
-        patterns = self._patterns(patterns)
+        place = self.state.design.place_of_cell(cell)
+        patterns = self._in_cell(patterns, place)
         self.state.protocol.check_patterns("patterns", patterns, ["accuracy"])
-        return confusions(self, patterns, self.state.design.place_of_cell(cell))
+        return confusions(self, patterns, place)
 
     def evaluate(
         self,
@@ -244,18 +335,23 @@ class Run:
             score. "groups": how many groups, or else patterns, the interval rests on.
         """
         self.state.protocol.check_patterns("patterns", patterns, ["accuracy"])
-        return evaluate(self, patterns, measure, groups, confidence)
+        return evaluate(self, self._in_cell(patterns, ()), measure, groups, confidence)
 
     def recorded(self, name: str, in_set: str | None = None) -> xr.DataArray:
         """What `jbp.Record` took, with an "epoch" dimension. A stopped subject keeps its last weights.
 
         With several sets of patterns, a measure that is one number, such as "error", gains a "set" dimension.
         Others need `in_set` to say which.
+
+        Trials have the dimension "trial" instead, with the coordinates "epoch", "pattern" and its properties.
         """
         if not self.state.snapshots:
             raise InputError(
                 'Nothing has been recorded. Train with, say, record=jbp.Record("error", every=10).'
             )
+        if taken := self.state.protocol.trials:
+            check_name("recording of", name, taken.names)
+            return trials.recorded(self.state, name)
         _, weights, sets = self.state.snapshots[0]
         check_name("recording of", name, [*next(iter(sets.values()), ()), *weights])
         if name in weights:
@@ -311,15 +407,16 @@ class Run:
         """
         return _training().then(self, epochs, restart, changes, checkpoint, progress, backend)
 
-    def lesion(self, parts: Asked, *, seed: int | None = None) -> "Run":
+    def lesion(self, parts: Asked, *, seed: int | None = None, repeats: int | None = None) -> "Run":
         """A new phase in which each subject has lost some of its units or weights.
 
         `parts` gives a random share for each layer or array of weights, or a list of a layer's units.
-        A lesioned unit sends 0 and passes no error back; a lesioned weight is 0. Both stay so when the run is
-        resumed to retrain it. The share is of what was left, to within one unit or weight. With the same
-        seed, by default the run's, a larger lesion contains every smaller one.
+        A lesioned unit sends 0, and has and passes back no error; a lesioned weight is 0. Both stay so when
+        the run is resumed to retrain it. The share is of what was left, to within one unit or weight. With
+        the same seed, by default the run's, a larger lesion contains every smaller one. `repeats` adds a
+        dimension "lesion_repeat", with fresh draws for each.
         """
-        return _training().lesion(self, parts, seed)
+        return _training().lesion(self, parts, seed, repeats)
 
     def save(self, path: PathLike, *, coding: Coding | None = None) -> None:
         """Write the whole run, atomically, to one netCDF file that `jbp.load` and xarray open.
@@ -357,33 +454,50 @@ class Run:
 
     def _measure(
         self,
-        names: tuple[str, ...],
+        measurement: Measurement | Settling,
         given: Stimuli | None,
-        noise: Amounts | None,
-        measures: Mapping[str, Measure] | None = None,
+        noise: Noisy,
+        with_names: bool = False,
     ) -> dict[str, xr.DataArray]:
-        patterns = self._patterns(given, with_targets=bool(measures) or not set(names).isdisjoint(SCORES))
+        names = measurement.names
+        is_scored = bool(measurement.own_measures) or not set(names).isdisjoint(score_names(self.network))
+        patterns = self._patterns(given, with_targets=is_scored)
         self.state.protocol.check_patterns("patterns", patterns, names)
+        measurement.scoring.check(self.network, self.network.outputs)
         with jax.enable_x64(self.state.float64):
-            prober = Prober(
-                self.state, patterns, names, measures or {}, by_part("noise", self.network, noise)
-            )
+            prober = Prober(self.state, patterns, measurement, Noise.checked(self.network, noise))
             measured = prober(self.state.params(), Hosts())
-        return {
-            name: labels.measure(self.network, prober.design, patterns, name, measured[name])
-            for name in (*names, *(measures or ()))
+        where = prober.design, prober.allotment
+        results = {
+            name: labels.measure(self.network, *where, name, measured[name])
+            for name in (*names, *dict(measurement.own_measures))
         }
+        shown = prober.allotment.patterns
+        coords = {"weight": shown.weights, "name": shown.names if with_names else None}
+        if "pattern_error" in results:
+            known = {name: labels.for_each_owner(*where, x) for name, x in coords.items() if x is not None}
+            results["pattern_error"] = results["pattern_error"].assign_coords(known)
+        return results
 
-    def _patterns(self, given: Stimuli | None, with_targets: bool = True) -> Patterns:
+    def _patterns(self, given: Stimuli | None, with_targets: bool = True, static: bool = False) -> Conditions:
         if given is None:
             return self.state.protocol.patterns
         if isinstance(given, pd.DataFrame) and self.coding and self.coding.finds_inputs_in(given.columns):
             return self.read(given, with_targets=with_targets).patterns
-        if not isinstance(given, Patterns):
-            return Sequences(given) if self.network.recurrent else Patterns(given)
-        if self.coding and given.coding:
-            self.coding.check_agrees(given.coding)
+        if not isinstance(given, Patterns | Sweep):
+            return as_patterns(self.state.protocol, given, static)
+        for patterns in sets_in(given):
+            if self.coding and getattr(patterns, "coding", None):
+                self.coding.check_agrees(patterns.coding)  # type: ignore[arg-type]
         return given
+
+    def _in_cell(self, given: Stimuli | None, place: tuple[int, ...]) -> Patterns:
+        patterns = self._patterns(given)
+        if not isinstance(patterns, Sweep):
+            return patterns
+        if given is not None:
+            raise InputError("This takes one set of patterns at a time, and no Sweep of them.")
+        return patterns.sets[place[self.state.design.dims.index(str(patterns.name))]]
 
 
 def _training() -> ModuleType:

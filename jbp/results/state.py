@@ -10,10 +10,12 @@ from jbp.backends.choice import BackendName
 from jbp.backends.interface import take
 from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
+from jbp.design.conditions import Allotment, Conditions, most_steps
 from jbp.design.grid import Design
 from jbp.design.pattern_arrays import PatternArrays, pattern_arrays
 from jbp.design.protocol import Protocol
 from jbp.design.standardisation import training_means
+from jbp.errors import InputError
 from jbp.learning.subject import Status, SubjectConstants, SubjectState
 from jbp.results.history import Block, dense
 
@@ -83,24 +85,25 @@ class EnsembleState:
         members = np.flatnonzero(flags[self.design.subject_of(np.arange(self.design.members))])
         return replace(
             self,
-            design=replace(self.design, subjects=self.design.subjects[flags]),
+            design=self.design.only(flags),
             constants=take(self.constants, members),
             subjects=take(self.subjects, members),
             history=tuple(block.only(members) for block in self.history),
             snapshots=tuple(snapshot.only(members) for snapshot in self.snapshots),
         )
 
-    def is_brief_phase(self, patterns: Patterns, passes: int) -> bool:
+    def is_brief_phase(self, patterns: Conditions, passes: int) -> bool:
         """Whether phases seem to be many, and this work on the patterns is quicker than compiling it."""
-        products = (
-            self.design.members * passes * len(patterns) * patterns.steps * self.protocol.network.products
-        )
+        products = self.design.members * passes * most_steps(patterns) * self.protocol.network.products
         return self.phase >= MANY_PHASES and products < BRIEF
 
-    def arrays_of(self, patterns: Patterns, *, to_learn: bool = False) -> PatternArrays:
-        arrays = pattern_arrays(self.protocol.network, patterns, self.design.subjects, self.origin, to_learn)
-        if not patterns.gaps:
+    def arrays_of(self, allotment: Allotment, *, to_learn: bool = False) -> PatternArrays:
+        network = self.protocol.network
+        arrays = pattern_arrays(network, allotment.patterns, allotment.owners, self.origin, to_learn)
+        if not (allotment.patterns.gaps and network.plain_inputs):
             return arrays
+        if allotment.dims != ("subject",):
+            raise InputError("Gaps cannot be filled in a Sweep of sets. Fill them in first.")
         shared = arrays.shared._replace(fills=dict.fromkeys(self.fills))  # type: ignore[arg-type]
         return arrays._replace(shared=shared, own=arrays.own._replace(fills=self.fills))  # type: ignore[arg-type]
 
@@ -109,14 +112,14 @@ class EnsembleState:
         """By input layer, each subject's mean of each unit over its own training patterns."""
         network = self.protocol.network
         subjects = self.design.subjects
+        if not isinstance(patterns := self.protocol.patterns, Patterns):
+            raise InputError("Gaps cannot be filled under a Sweep of training sets. Fill them in first.")
         means = {name: mean[: len(subjects)] for name, (mean, _) in self.constants.scaling.items()}
         return {
             layer.name: means[layer.name]
             if layer.name in means
-            else training_means(network, self.protocol.patterns, subjects, layer.name).astype(
-                self.subjects.error.dtype
-            )
-            for layer in network.inputs
+            else training_means(network, patterns, subjects, layer.name).astype(self.subjects.error.dtype)
+            for layer in network.plain_inputs
         }
 
 

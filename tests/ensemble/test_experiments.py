@@ -266,9 +266,11 @@ def test_mistakes_are_refused(go, complaint):
         go(train(0))
 
 
-def test_a_lesioned_output_unit_is_scored_on_its_silence():
+def test_a_lesioned_output_unit_answers_0_and_is_left_out_of_the_error():
     lesioned = train().lesion({"output": Sweep([0.5, 1]), "hidden": Sweep([0, 0.1])})
-    expected = ((lesioned.outputs() - PATTERNS.targets) ** 2 / 2).sum("unit").mean("pattern")
+    left = lesioned.intact("output")
+    assert not lesioned.outputs().where(~left, 0).any()
+    expected = ((lesioned.outputs() - PATTERNS.targets) ** 2 / 2 * left).sum("unit").mean("pattern")
     np.testing.assert_allclose(lesioned.score()["error"], expected, rtol=1e-5)
     assert (lesioned.then(epochs=1, stop=jbp.within_tolerance(0.5)).status.sel(lesion=1) == "limit").all()
 

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import jbp
-from jbp.seeds import Stream, draw, keys, shuffle
+from jbp.seeds import Purpose, draw, keys, shuffle
 from tests.oracles import assert_trees_close, numpy_training, random_patterns
 
 XOR, TINY, RULE = jbp.tasks.xor(), jbp.mlp([2, 2, 1]), jbp.momentum(0.3, 0.9)
@@ -13,7 +13,7 @@ LAYOUTS = ["subjects", "units", "vmap"]
 
 
 def expected_run(network, inputs, targets, subject, batch_size, epochs, bound, weights=None):
-    key, count = keys(0, Stream.ORDER, np.array([subject]))[0], len(inputs)
+    key, count = keys(0, Purpose.ORDER, np.array([subject]))[0], len(inputs)
     orders = [np.asarray(shuffle(draw(key, jax.numpy.int32(e)), count, count, bound)) for e in range(epochs)]
     batches = [np.split(order, range(batch_size, count, batch_size)) for order in orders]
     start = jbp.initial_weights(network, subject=subject)

@@ -54,7 +54,9 @@ MASKED = np.ma.array([[1.0, 2.0], [3.0, 4.0], [5.0, 7.0]], mask=[[0, 0], [1, 0],
     [
         lambda: jbp.Patterns(MASKED, [0, 1, 0]),
         lambda: jbp.Patterns(list(MASKED), [0, 1, 0]),
-        lambda: jbp.Sequences([MASKED], [np.zeros((3, 1))]),
+        lambda: jbp.train(
+            jbp.elman([2, 2, 1]), jbp.Sequences([MASKED], [np.zeros((3, 1))]), jbp.delta(), epochs=0
+        ),
         lambda: jbp.Patterns(MASKED.data, [0, 1, 0], weights=MASKED[:, 0]),
         lambda: train(jbp.tasks.xor(), epochs=0, weights={"input->hidden": MASKED}),
         lambda: train(jbp.tasks.xor(), epochs=0).outputs(MASKED),

@@ -12,6 +12,10 @@ from jbp import Layer, Network, Projection
 from tests.oracles import activate, assert_trees_close, layer_error
 
 
+def present(sequences):
+    return jbp.train(jbp.elman([1, 2, 1]), sequences, jbp.delta(), epochs=0)
+
+
 def project(p, w, y):
     connection = p.connection
     maps = y.reshape(len(y), *connection.source)
@@ -253,8 +257,8 @@ def test_sparse_projections_differ_between_subjects_and_stay_sparse():
             lambda: jbp.Sequences([[0, 1, 1], [0, 1]], [[0, 1], [0, 1]]),
             "Sequence 0 has inputs and targets of different",
         ),
-        (lambda: jbp.Sequences([[0, np.nan, 1]], [[0, 1, 0]]), "nan at pattern 0, time 1"),
-        (lambda: jbp.Sequences(np.array([[0, np.nan]]), np.array([[0, 1]])), "after the end"),
+        (lambda: present(jbp.Sequences([[0, np.nan, 1]], [[0, 1, 0]])), "nan at pattern 0, time 1"),
+        (lambda: present(jbp.Sequences(np.array([[0, np.nan]]), np.array([[0, 1]]))), "after the end"),
     ],
 )
 def test_mistakes_are_refused(make, complaint):

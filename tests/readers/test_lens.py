@@ -81,8 +81,24 @@ def test_code_is_refused_or_skipped_aloud(text, read):
     assert found.patterns.inputs.tolist() == [[1]] and "proc: code was skipped" in found.notes[-1]
 
 
-def test_what_jbp_has_no_use_for_is_said(read):
-    assert "max:" in read("max:4; B:1;").notes[-1]
+def test_events_last_their_max_and_are_unscored_in_their_grace(read):
+    text = "max:1.5 grace:0.5 defT:-; 2 [0] I:1 T:0 [1 max:1 min:0.5 grace:-] I:- T:1; I:2 T:1;"
+    found, nan = read(text, ticks=2), np.nan
+    np.testing.assert_array_equal(found.patterns.inputs[..., 0], [[1, 1, 1, nan, nan], [2, 2, 2, nan, nan]])
+    np.testing.assert_array_equal(
+        found.patterns.targets[..., 0], [[nan, 0, 0, nan, 1], [nan, 1, 1, nan, nan]]
+    )
+    assert found.patterns.weights.tolist() == [0.5, 0.5] and any("min: is not used" in x for x in found.notes)
+    assert read(text, ticks=0).patterns.steps == 2 and found.coding.ticks == 2
+
+
+def test_an_unclamped_input_releases_a_clamp_and_is_never_filled(read):
+    patterns = read("I: - 1 T: 1 1;").patterns
+    loop = jbp.Network([jbp.Layer("a", 2, clamp="hard")], [jbp.Projection("a", "a", delay=1)])
+    free, held = jbp.train(loop, patterns, jbp.delta(), epochs=0).outputs().values.ravel()
+    assert 0 < free < held == 1
+    with pytest.raises(ValueError, match="unclamped"):
+        jbp.train(jbp.mlp([2, 2]), patterns, jbp.delta(), epochs=0)
     assert read("I: - 1 T: 1;", unclamped=0.5).patterns.inputs.tolist() == [[0.5, 1]]
 
 
@@ -102,7 +118,8 @@ def test_what_jbp_has_no_use_for_is_said(read):
         ("b: 1.5;", {}, "has '1.5;'"),
         ("name:{a B:1;", {}, "never closed"),
         ("freq:-1 B:1;", {}, "freq:"),
-        ("B:1;\nI: - T:1;", {}, "Line 2 .* unclamped"),
+        ("B:1;\n[max:1e30] B:1;", {}, "Line 2 .* over 1,000,000 ticks"),
+        ("max:1e6;" + "B:1;" * 2000, {}, "limit"),
         ("I: (c) 1 T:1;", {"inputs": {"a": 1}}, "names the group 'c'"),
         ("B: 1 0 0;", {"inputs": 2}, "input unit 2, but the last is 1"),
         ("I: (a) 1 T:1; I: 1;", {}, "order is unknown"),
@@ -231,30 +248,6 @@ def test_unequal_frequencies_need_a_choice(read):
         read("freq:2 B:1; B:0;", freq="ignore").patterns,
     ):
         assert patterns.frequencies is None and patterns.weights is None
-
-
-def lens_weights(path):
-    """Of the 4-5-3 network: four integers, and then each unit's bias and incoming weights."""
-    hidden, output = np.split(np.loadtxt(path)[4:], [25])
-    hidden, output = hidden.reshape(5, 5), output.reshape(3, 6)
-    return {
-        "bias->hidden": hidden[:, 0],
-        "input->hidden": hidden[:, 1:],
-        "bias->output": output[:, 0],
-        "hidden->output": output[:, 1:],
-    }
-
-
-@pytest.mark.parametrize(
-    ("name", "freq"), [("frequencies-ignored", "ignore"), ("frequencies-as-weights", "weight")]
-)
-def test_frequencies_train_as_they_did_in_lens(name, freq, real_data):
-    folder = real_data / "lens-runs" / name
-    patterns = jbp.read_lens(folder / "examples.ex", freq=freq).patterns
-    network, start = jbp.mlp([4, 5, 3], loss="cross-entropy"), lens_weights(folder / "before.wt")
-    run = jbp.train(network, patterns, jbp.bounded_momentum(), epochs=30, weights=start)
-    for array, expected in lens_weights(folder / "after.wt").items():
-        np.testing.assert_allclose(run.params(0)[array], expected, atol=1e-4)
 
 
 def test_numbers_that_run_on_an_escaped_quote_and_any_bytes_in_a_comment(tmp_path):

@@ -22,7 +22,7 @@ from jbp.learning.stopping import error_below
 from jbp.models.components import fit_holons
 from jbp.models.expertise_study import claims
 from jbp.models.study import Study
-from jbp.network.graph import mlp
+from jbp.network.builders import mlp
 from jbp.results.run import Run
 from jbp.settings import check_count, check_name
 from jbp.vision.gabor import gabor_magnitudes

@@ -18,7 +18,7 @@ from jbp.errors import InputError
 from jbp.learning.rules import momentum
 from jbp.learning.stopping import early_stopping
 from jbp.models.components import Method, fit_components
-from jbp.network.graph import mlp
+from jbp.network.builders import mlp
 from jbp.results.run import Run
 from jbp.settings import check_count
 from jbp.vision.components import Components

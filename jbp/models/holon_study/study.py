@@ -17,8 +17,8 @@ from jbp.learning.rules import momentum
 from jbp.models.components import BATCH, METHODS, UPDATES, fit_holons
 from jbp.models.holon_study import claims
 from jbp.models.study import Study
-from jbp.network.graph import mlp
-from jbp.seeds import Stream, uniform
+from jbp.network.builders import mlp
+from jbp.seeds import Purpose, uniform
 from jbp.settings import check_count
 from jbp.vision.components import Components
 from jbp.vision.gallery import Gallery, tilted
@@ -177,7 +177,7 @@ def _variance_explained(holons: Components, faces: np.ndarray) -> float:
 
 def _held_out(people: np.ndarray, seed: int) -> np.ndarray:
     """A fifth of each person's photographs. If none has two, a fifth of the people."""
-    [draws] = uniform(seed, Stream.SPLIT, np.arange(1), len(people))
+    [draws] = uniform(seed, Purpose.SPLIT, np.arange(1), len(people))
     held = np.zeros(len(people), bool)
     groups = [np.flatnonzero(people == person) for person in np.unique(people)]
     for own in [own for own in groups if len(own) > 1] or [np.arange(len(people))]:

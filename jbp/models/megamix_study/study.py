@@ -27,7 +27,7 @@ from jbp.models.face_model.model import (
 from jbp.models.megamix_study import claims, readouts
 from jbp.models.study import Study
 from jbp.results.run import Run
-from jbp.seeds import Stream, uniform
+from jbp.seeds import Purpose, uniform
 from jbp.settings import check_name
 from jbp.threads import in_threads
 from jbp.vision.components import Components
@@ -276,7 +276,7 @@ def _test_actors(faces: Faces, actor: str | None) -> tuple[list[str], list[str]]
 def _splits(faces: Faces, folds: Folds, subjects: int, examples: int, seed: int) -> list[Split]:
     splits: list[Split] = []
     for fold, actor in enumerate(folds.actors):
-        draws = uniform(seed, Stream.SPLIT, np.arange(subjects), len(faces.images), actor)
+        draws = uniform(seed, Purpose.SPLIT, np.arange(subjects), len(faces.images), actor)
         pools = [
             np.flatnonzero((faces.emotions == emotion) & (faces.actors != actor)) for emotion in EMOTIONS
         ]

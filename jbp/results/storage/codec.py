@@ -8,11 +8,13 @@ import optax
 
 from jbp.data.patterns import Patterns, Split
 from jbp.data.sequences import Sequences
+from jbp.data.streams import Stream
 from jbp.design.description import KINDS, describe
 from jbp.design.recording import Record
 from jbp.design.stand_ins import OPTAX, AbsentRule
 from jbp.learning.rule import Rule
 from jbp.learning.rules import RULES, optimiser
+from jbp.learning.scoring import OwnRule
 from jbp.learning.stopping import CRITERIA
 from jbp.parts import compiled_in, is_compiled_in
 
@@ -69,7 +71,9 @@ BUILDERS: dict[str, Callable[..., Any]] = {kind.__name__: kind for kind in KINDS
     "Record": lambda names, **arguments: Record(*names, **arguments),
     "Patterns": _patterns(Patterns),
     "Sequences": _patterns(Sequences),
-    "Criterion": lambda name, level: CRITERIA[name](level),
+    "Criterion": lambda name, level, **others: CRITERIA[name](level, **others),
+    "OwnRule": OwnRule,
+    "Stream": _patterns(Stream),
     "Rule": _rule,
     "AbsentRule": lambda signal, **absent: AbsentRule(**absent).as_rule(signal),
 }

@@ -20,7 +20,8 @@ from jbp.design.protocol import Protocol
 from jbp.drafts import write_whole
 from jbp.errors import InputError
 from jbp.learning.subject import Best, SubjectConstants, SubjectState
-from jbp.results import labels
+from jbp.learning.trials import ROW
+from jbp.results import labels, trials
 from jbp.results.history import history_of
 from jbp.results.state import EnsembleState, Snapshot
 from jbp.results.storage import codec, netcdf
@@ -85,10 +86,12 @@ def _groups(ensemble: EnsembleState) -> dict[str, xr.Dataset]:
     subjects = ensemble.subjects
     state = subjects._asdict() | ensemble.constants._asdict()
     state |= {"best": subjects.best and subjects.best._asdict(), "origin": ensemble.origin}
+    del state["trials"]
     described = {
         "protocol": replace(protocol, rule=stand_ins.for_rule(protocol.rule, protocol.network)),
         "sweeps": ensemble.design.sweeps,
         "tied": ensemble.design.tied,
+        "individual": ensemble.design.individual,
         "subjects": ensemble.design.subjects,
         "state": state,
     } | {name: getattr(ensemble, name) for name in ("seed", "phase", "lineage", "backend", "done", "planned")}
@@ -111,11 +114,22 @@ def _groups(ensemble: EnsembleState) -> dict[str, xr.Dataset]:
 
 
 def _recordings(ensemble: EnsembleState) -> dict[str, xr.Dataset]:
+    def recorded(name: str, in_set: str | None) -> xr.DataArray:
+        if not ensemble.protocol.trials:
+            array = labels.recorded(ensemble, name, in_set)
+            return array.drop_vars(set(array.coords) - {*array.dims, *ensemble.design.coords, "row"})
+        values = trials.by_epoch(ensemble, name)
+        dims = (
+            ["epoch", "trial", "time", "unit"]
+            if values.ndim > 4
+            else ["epoch", "trial", "unit"][: values.ndim - 1]
+        )
+        array = labels.labelled(ensemble.design, values, *dims).rename(name)
+        return array.assign_coords(epoch=[snapshot.epoch for snapshot in ensemble.snapshots])
+
     def group(names: Iterable[str], in_set: str | None) -> xr.Dataset:
         # Within one file, a name stands for one thing: a layer may share its own with a sweep.
-        parts = {
-            _variable(ensemble.protocol, name): labels.recorded(ensemble, name, in_set) for name in names
-        }
+        parts = {_variable(ensemble.protocol, name): recorded(name, in_set) for name in names}
         apart = {
             name: x.rename(unit=f"{x.name}_unit") if "unit" in x.dims else x for name, x in parts.items()
         }
@@ -128,6 +142,8 @@ def _recordings(ensemble: EnsembleState) -> dict[str, xr.Dataset]:
 
 
 def _variable(protocol: Protocol, name: str) -> str:
+    if name == ROW:
+        return "row"
     return f"{name}_activity" if any(layer.name == name for layer in protocol.network.layers) else name
 
 
@@ -139,7 +155,7 @@ def _ensemble(tree: Any) -> EnsembleState:
     if tree.attrs["jbp_format"] == 1:
         run = _from_format_1(run)
     state = run.pop("state")
-    design = Design(run.pop("sweeps"), run.pop("subjects"), run.pop("tied"))
+    design = Design(run.pop("sweeps"), run.pop("subjects"), run.pop("tied"), run.pop("individual"))
     coding = Coding.from_json(tree.attrs["coding"]) if "coding" in tree.attrs else None
     subjects = SubjectState(
         params=state["params"],
@@ -161,6 +177,7 @@ def _ensemble(tree: Any) -> EnsembleState:
             *protocol.record.responses(protocol.network),
             *protocol.record.measures,
             *protocol.network.shapes,
+            ROW,
         ]
         variables = {name: _variable(protocol, name) for name in names}
         return {name: by_member(group[v]) for name, v in variables.items() if v in group.data_vars}
@@ -187,5 +204,6 @@ def _ensemble(tree: Any) -> EnsembleState:
 
 def _from_format_1(run: dict[str, Any]) -> dict[str, Any]:
     tied = Design(run["sweeps"], run["subjects"]).widened(run["protocol"].numbers).tied
-    state = run["state"] | {"optimiser_age": run["state"]["rule_age"], "memory": ()}
-    return run | {"tied": tied, "state": state, "lineage": None}
+    age = run["state"]["rule_age"]
+    state = run["state"] | {"optimiser_age": age, "pattern_age": 0 * age, "memory": ()}
+    return run | {"tied": tied, "individual": {}, "state": state, "lineage": None}
