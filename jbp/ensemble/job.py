@@ -8,8 +8,10 @@ from jbp.backends.interface import Indexed, Job, take
 from jbp.data.sequences import Sequences
 from jbp.design.conditions import Allotment, allotted
 from jbp.design.pattern_arrays import PatternArrays
-from jbp.learning.epoch import Epoch
+from jbp.design.protocol import Protocol
+from jbp.learning.epoch import Epoch, Settings
 from jbp.learning.subject import SubjectState
+from jbp.network.losses import CrossEntropy
 from jbp.results.state import EnsembleState
 
 
@@ -48,7 +50,7 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
     job = Job(
         shared={name: arrays.shared for name, arrays in sets.items()},
         own=(
-            design.indexed(protocol.settings),
+            design.indexed(_settings(protocol, sets)),
             _own_sets(sets, allotments),
             Indexed(ensemble.constants, members),
         ),
@@ -61,6 +63,23 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
             lambda shared, own: epoch.step(shared, *epoch.prepare(shared, own, _blank(subject)))
         )
     return epoch, job, subjects
+
+
+def _settings(protocol: Protocol, sets: dict[str, PatternArrays]) -> Settings:
+    """With a quicker form of cross-entropy, if all its targets allow."""
+    settings = protocol.settings
+    names = [j for j, loss in protocol.network.losses.items() if _is_cross_entropy(loss)]
+    tables = [part.table for arrays in sets.values() for part in (arrays.shared, arrays.own)]
+    targets = jax.tree.leaves([table.targets.get(j) for table in tables for j in names])
+    if not targets or any((d * (1 - d) > 0).any() for d in targets):
+        return settings
+    return jax.tree.map(
+        lambda x: x.for_binary_targets() if _is_cross_entropy(x) else x, settings, is_leaf=_is_cross_entropy
+    )
+
+
+def _is_cross_entropy(part: object) -> bool:
+    return type(part) is CrossEntropy
 
 
 def _own_sets(sets: dict[str, PatternArrays], allotments: dict[str, Allotment]) -> Indexed:

@@ -87,10 +87,8 @@ class Rounds:
         return self.population
 
     def _block(self, advanced: Advanced, epochs: np.ndarray) -> Block:
-        """The round's history, with NaN once a member has stopped, and for the epoch in which it diverged."""
+        """The round's history. A member's ends when it stops, or before the epoch in which it diverged."""
         members, curves, _ = advanced
-        valid = epochs[members] - (self.status[members] == Status.DIVERGED) - self.done
-        for curve in curves.values():
-            ended = np.flatnonzero(valid < len(curve))
-            curve[:, ended] = np.where(np.arange(len(curve))[:, None] < valid[ended], curve[:, ended], np.nan)
-        return Block(self.done, members, {name: self.spill.keep(curve) for name, curve in curves.items()})
+        lengths = epochs[members] - (self.status[members] == Status.DIVERGED) - self.done
+        kept = {name: self.spill.keep(curve) for name, curve in curves.items()}
+        return Block(self.done, members, kept, lengths if (lengths < len(curves["error"])).any() else None)

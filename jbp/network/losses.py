@@ -1,5 +1,6 @@
 """Error measures E(y, d), each beside its hand-derived derivative. A NaN target is a don't-care."""
 
+import copy
 from dataclasses import dataclass
 
 import jax
@@ -108,11 +109,18 @@ class CrossEntropy(Loss):
 
     radius: float = 0.0
     margin: float | None = None
+    is_binary = False
 
     def __post_init__(self) -> None:
         set_fields(self, radius=checked("radius", self.radius, below=0.5))
         if self.margin is not None:
             set_fields(self, margin=checked("margin", self.margin, below=1))
+
+    def for_binary_targets(self) -> "CrossEntropy":
+        """The same loss for targets that are all 0, 1 or NaN, whose entropy of 0 need not be worked out."""
+        quicker = copy.copy(self)
+        set_fields(quicker, is_binary=self.radius == 0)
+        return quicker
 
     def desired(self, y: Activity, targets: Activity) -> tuple[Activity, Bool[Array, "... unit"]]:
         if self.margin is not None:
@@ -123,10 +131,10 @@ class CrossEntropy(Loss):
         d, counts = self.desired(y, targets)
         if isinstance(unit, Logistic):
             v = unit.slope * v
-            energy = jnp.logaddexp(v, 0) - d * v + _x_log_x(d) + _x_log_x(1 - d)
+            energy = jnp.logaddexp(v, 0) - d * v
         else:
-            energy = _x_log_x(d) - d * jax.nn.log_softmax(v, axis=-1) + (y - d)
-        return jnp.where(counts, energy, 0)
+            energy = (y - d) - d * jax.nn.log_softmax(v, axis=-1)
+        return jnp.where(counts, self._less_entropy(unit, energy, d), 0)
 
     def local_gradient(self, unit: Unit, v: Activity, y: Activity, targets: Activity) -> Activity:
         e = self.desired(y, targets)[0] - y
@@ -134,16 +142,21 @@ class CrossEntropy(Loss):
 
     def output_energy(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
         d, counts = self.desired(y, targets)
-        rest = _x_log_ratio(1 - d, 1 - y) if isinstance(unit, Logistic) else y - d
-        return jnp.where(counts, _x_log_ratio(d, y) + rest, 0)
+        energy = (-(1 - d) * _log(1 - y) if isinstance(unit, Logistic) else y - d) - d * _log(y)
+        return jnp.where(counts, self._less_entropy(unit, energy, d), 0)
 
     def blame(self, unit: Unit, y: Activity, targets: Activity) -> Activity:
         e = self.desired(y, targets)[0] - y
         return e / jnp.maximum(y * (1 - y) if isinstance(unit, Logistic) else y, LEAST_OUTPUT)
 
+    def _less_entropy(self, unit: Unit, energy: Activity, d: Activity) -> Activity:
+        if self.is_binary:
+            return energy
+        return energy + _x_log_x(d) + (_x_log_x(1 - d) if isinstance(unit, Logistic) else 0)
 
-def _x_log_ratio(x: Activity, y: Activity) -> Activity:
-    return _x_log_x(x) - x * jnp.log(jnp.maximum(y, LEAST_OUTPUT))
+
+def _log(y: Activity) -> Activity:
+    return jnp.log(jnp.maximum(y, LEAST_OUTPUT))
 
 
 def _x_log_x(x: Activity) -> Activity:

@@ -18,12 +18,23 @@ class Block(NamedTuple):
     start: int  # the epochs that came before
     members: np.ndarray
     curves: dict[str, Any]  # each (epoch, member)
+    lengths: np.ndarray | None = (
+        None  # of each member's curves, if some end early; later entries mean nothing
+    )
+
+    def curve(self, name: str, epochs: int) -> np.ndarray:
+        """Its first epochs, with NaN once a member has stopped."""
+        curve = np.asarray(self.curves[name])[:epochs]
+        if self.lengths is not None:
+            np.copyto(curve, np.nan, where=np.arange(len(curve))[:, None] >= self.lengths)
+        return curve
 
     def only(self, members: np.ndarray) -> "Block":
         """For these members, in ascending order, who are numbered afresh."""
         kept = np.isin(self.members, members)
         curves = {name: np.asarray(curve)[:, kept] for name, curve in self.curves.items()}
-        return Block(self.start, members.searchsorted(self.members[kept]), curves)
+        lengths = None if self.lengths is None else self.lengths[kept]
+        return Block(self.start, members.searchsorted(self.members[kept]), curves, lengths)
 
 
 def history_of(curves: dict[str, np.ndarray]) -> tuple[Block, ...]:
@@ -34,16 +45,16 @@ def history_of(curves: dict[str, np.ndarray]) -> tuple[Block, ...]:
 def dense(history: tuple[Block, ...], name: str, like: np.ndarray, epochs: int) -> np.ndarray:
     """(epoch, member), with NaN once a member has stopped. `like` has one value for each member."""
     if len(history) == 1 and len(history[0].members) == len(like):
-        return np.asarray(history[0].curves[name])[:epochs]
+        return history[0].curve(name, epochs)
     curve = np.empty((epochs, len(like)), like.dtype)
-    for start, members, curves in history:
-        part = np.asarray(curves[name])[: max(0, epochs - start)]
-        rows = curve[start : start + len(part)]
-        if len(members) == len(like):
+    for block in history:
+        part = block.curve(name, max(0, epochs - block.start))
+        rows = curve[block.start : block.start + len(part)]
+        if len(block.members) == len(like):
             rows[:] = part
         else:
             rows[:] = np.nan
-            rows[:, members] = part
+            rows[:, block.members] = part
     return curve
 
 

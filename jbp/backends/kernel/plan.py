@@ -23,6 +23,8 @@ WAIT = 80  # for each pass of a loop, however many vectors it takes on
 CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
+NEAR_CACHE = 96e3  # bytes, past which the first-level cache is of little help
+STREAMING = 2  # the slowdown of a loop whose products read more than that, and use each number once
 SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop works on
 
 
@@ -76,6 +78,8 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
                 + INSTRUCTION[shares] * elementwise.COSTS.get(name, 1) * vectors
             )
     slowdown = next(factor for most, factor in SLOWDOWNS if 4 * lanes * _footprint(graph) <= most)
+    if 4 * lanes * _streamed(graph) > NEAR_CACHE:
+        slowdown = max(slowdown, STREAMING)
     return loops + WAIT + work * slowdown * CROWDING ** math.log2(max(1, lanes / width))
 
 
@@ -113,3 +117,10 @@ def _footprint(graph: Graph) -> int:
         x for operation in graph.operations if operation.name == "dot_general" for x in operation.inputs
     }
     return sum(math.prod(x.shape) for x in factors.difference(graph.inputs).union(graph.outputs))
+
+
+def _streamed(graph: Graph) -> int:
+    """The numbers in the matrices that multiply single vectors."""
+    products = [operation for operation in graph.operations if operation.name == "dot_general"]
+    sizes = {x: math.prod(x.shape) for operation in products for x in operation.inputs}
+    return sum(sizes[x] for x in {x for p in products for x in p.inputs if sizes[x] == math.prod(_extent(p))})
