@@ -56,17 +56,25 @@ class Sweep:
         return named
 
 
+@dataclass(frozen=True, init=False, repr=False)
 class PerSubject(Sweep):
     """A value of one setting for each subject. It may stand wherever a `Sweep` of numbers may.
 
-    Subject k gets `values[k]`, so every job of an array can pass the whole list. A list that is too short for
-    that must have one value for each of the run's subjects, in their order.
+    Subject k gets `values[k]`, from a list or from a mapping by subjects' numbers, so every job of an array
+    can pass them all. A list that is too short for that must have one for each subject, in order.
 
     Results gain a coordinate on "subject", named after the setting, or `name`.
     """
 
-    def __init__(self, values: Iterable[float], name: str | None = None) -> None:
-        set_fields(self, values=_listed("PerSubject", values, "PerSubject([0.1, 0.7, 0.7])"), name=name)
+    subjects: tuple[int, ...] | None = None  # whose the values are, if they came by number
+
+    def __init__(self, values: Iterable[float] | Mapping[int, float], name: str | None = None) -> None:
+        subjects = None
+        if isinstance(values, Mapping):
+            subjects = tuple(check_count("A subject's number", k, least=0) for k in values)
+            values = values.values()
+        listed = _listed("PerSubject", values, "PerSubject([0.1, 0.7, 0.7])")
+        set_fields(self, values=listed, name=name, subjects=subjects)
 
     def __repr__(self) -> str:
         return f"PerSubject(name={self.name!r})"  # merged runs keep the values in their design alone

@@ -58,3 +58,7 @@ def test_only_the_commands_name_command_line_options():
 def test_help_does_not_import_jax():
     script = "import sys, jbp.cli.app; print('jax' in sys.modules, 'pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]
+
+
+def test_a_module_of_a_package_can_be_the_first_name_that_is_used():
+    assert subprocess.call([sys.executable, "-c", "import jbp; jbp.scoring.within(0.1)"]) == 0

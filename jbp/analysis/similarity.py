@@ -19,7 +19,11 @@ def dissimilarities(activations: xr.DataArray, metric: str = "euclidean") -> xr.
 
     "correlation" is 1 - r, and "cosine" is 1 - the cosine.
     """
-    check_dims(activations, ["pattern", "unit"], 'run.activations("hidden")')
+    check_dims(
+        activations,
+        ["pattern", "unit"],
+        'run.activations("hidden"), or its means by word with .rename(word="pattern")',
+    )
     if "row" in activations.coords:
         raise InputError("Each subject has its own patterns here. Present the same patterns to all of them.")
     rows = activations.transpose(..., "pattern", "unit")

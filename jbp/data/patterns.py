@@ -141,13 +141,18 @@ class Patterns:
         part.coding = self.coding
         return part
 
-    def per_subject(self, rows: Iterable[ArrayLike], subjects: int | Iterable[int] | None = None) -> Self:
+    def per_subject(
+        self, rows: Iterable[ArrayLike] | Mapping[int, ArrayLike], subjects: int | Iterable[int] | None = None
+    ) -> Self:
         """Give each subject its own list of these patterns, by position. The data are not copied.
 
-        Lists may differ in length. They belong to subjects 0, 1, 2, ... unless `subjects` says otherwise.
+        Lists may differ in length. They belong to subjects 0, 1, 2, ... unless `subjects` says otherwise, or
+        they are a mapping from subjects' numbers.
         """
         if self.rows is not None:
             raise InputError("These patterns are already divided among subjects.")
+        if isinstance(rows, Mapping):
+            return self.per_subject(rows.values(), list(rows) if subjects is None else subjects)
         if isinstance(rows, np.ndarray) and rows.ndim == 2:
             table = rows.copy()
             lengths = np.full(len(rows), rows.shape[1])
@@ -162,6 +167,25 @@ class Patterns:
         padded = np.full((len(lengths), lengths.max()), -1, np.int32)
         padded[np.arange(lengths.max()) < lengths[:, None]] = table.ravel()
         return self.with_rows(padded, subject_numbers(len(padded) if subjects is None else subjects))
+
+    def cued_by(self, *layers: str) -> "Patterns":
+        """Each pattern once for each of these input layers, with the others released from their clamps.
+
+        The property "cue" says which layer it is. Without `layers`, each has its turn.
+        """
+        if type(self) is not Patterns or self.subjects is not None or not isinstance(self.inputs, dict):
+            raise InputError(
+                "cued_by takes static patterns, the same for all subjects, with inputs by layer."
+            )
+        cues = layers or tuple(self.inputs)
+        for name in cues:
+            check_name("layer with inputs called", name, self.inputs)
+        cue = np.repeat(cues, len(self))
+        rows = np.tile(np.arange(len(self)), len(cues))
+        inputs = {name: np.where(cue[:, None] == name, x[rows], np.nan) for name, x in self.inputs.items()}
+        extras = self.extras(lambda x: x[rows])
+        extras["properties"] = {**(extras["properties"] or {}), "cue": cue}
+        return Patterns(inputs, jax.tree.map(lambda d: d[rows], self.targets), **extras, gaps=True)
 
     def with_rows(self, rows: np.ndarray, subjects: np.ndarray) -> Self:
         """`per_subject` for rows that are already padded and known to be in range."""
@@ -179,7 +203,8 @@ class Patterns:
             return np.zeros(len(subjects), int)
         if len(missing := np.setdiff1d(subjects, self.subjects)):
             raise InputError(
-                f"The patterns belong to {len(self.subjects):,} subjects, and {missing[0]} is not one."
+                f"The patterns belong to {len(self.subjects):,} subjects, and {missing[0]} is not one. "
+                "An array with an axis of subjects has subject k's in place k."
             )
         order = np.argsort(self.subjects)
         return order[np.searchsorted(self.subjects, subjects, sorter=order)]

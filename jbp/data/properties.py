@@ -9,7 +9,7 @@ import pandas as pd
 from jbp.errors import InputError
 from jbp.settings import RESULT_NAMES, check_label
 
-RESERVED = {*RESULT_NAMES, "name", "weight", "correct", "trial", "other", "response", "settled"}
+RESERVED = {*RESULT_NAMES, "name", "weight", "correct", "trial", "phase", "other", "response"}
 
 
 def checked_properties(given: Any) -> dict[str, np.ndarray]:

@@ -64,6 +64,8 @@ def _arguments(value: Any) -> Arguments:
     match value:
         case Network():
             return value.arguments
+        case PerSubject(subjects=tuple(subjects)):
+            return {"values": dict(zip(subjects, value.values, strict=True)), "name": value.name}
         case Sweep():
             values = dict(zip(value.values, value.sets, strict=True)) if value.sets else value.values
             return {"values": values, "name": value.name}

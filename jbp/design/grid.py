@@ -176,6 +176,11 @@ class Design:
 
     def _of_subjects(self, setting: PerSubject) -> np.ndarray:
         values = np.array(setting.values)
+        if setting.subjects is not None:
+            places = pd.Index(setting.subjects).get_indexer(pd.Index(self.subjects))
+            for lacking in self.subjects[places < 0]:
+                raise InputError(f"PerSubject has no value of {setting.name} for subject {lacking}.")
+            return values[places]
         if len(values) > self.subjects.max():
             return values[self.subjects]
         if len(values) != len(self.subjects):

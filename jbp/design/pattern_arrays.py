@@ -14,7 +14,6 @@ from jbp.errors import InputError
 from jbp.learning.examples import Examples
 from jbp.learning.objective import Batch
 from jbp.network.graph import Network
-from jbp.network.layers import by_layer
 from jbp.network.losses import CrossEntropy
 from jbp.network.units import Softmax
 from jbp.seeds import RANKED
@@ -59,7 +58,7 @@ class PatternArrays(NamedTuple):
 
 
 def columns(network: Network, patterns: Patterns) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The inputs and any targets, by layer."""
+    """The inputs and any targets, by layer. A unit that a hard clamp holds is asked for nothing."""
     if network.recurrent and not isinstance(patterns, Sequences | Stream):
         raise InputError(
             "A recurrent network needs jbp.Sequences, which Sequences.held makes from patterns, or a Stream."
@@ -72,8 +71,12 @@ def columns(network: Network, patterns: Patterns) -> tuple[dict[str, np.ndarray]
             "number at each step. To hold each row of a table for some steps, use "
             "jbp.Sequences.held(jbp.Patterns(rows), steps)."
         )
-    targets = {} if patterns.targets is None else by_layer(network.outputs, patterns.targets)
-    return network.inputs_by_layer(patterns.inputs), targets
+    inputs = network.inputs_by_layer(patterns.inputs)
+    targets = {} if patterns.targets is None else network.targets_by_layer(patterns.targets)
+    for j, d in targets.items():
+        if network[j].clamp == "hard":
+            targets[j] = np.where(np.isnan(inputs[j]), d, np.nan)
+    return inputs, targets
 
 
 def ended(network: Network, sequences: Sequences) -> np.ndarray:
@@ -144,7 +147,7 @@ def pattern_arrays(
 def check_targets(network: Network, patterns: Patterns) -> None:
     if patterns.targets is None:
         raise InputError("These patterns have no targets.")
-    targets = by_layer(network.outputs, patterns.targets)
+    targets = network.targets_by_layer(patterns.targets)
     if all(np.isnan(d).all() for d in targets.values()):
         raise InputError("Every target is NaN, which means don't-care, so there is no error to measure.")
     for layer in network.outputs:

@@ -34,7 +34,7 @@ def presentation(patterns: Patterns, subjects: np.ndarray, to_learn: bool) -> Pr
         thresholds = each[0]
         if isinstance(given, Schedule):
             thresholds = np.stack(np.broadcast_arrays(*each), axis=-2)
-            stages = np.array(list(by_stage), np.int32)
+            stages = _own_stages(np.array(list(by_stage), np.int32), thresholds)
     if rows is None:
         return Presentation(None, None, thresholds, stages, entry)
     counts = (rows >= 0).sum(-1, dtype=np.int32)
@@ -65,6 +65,12 @@ def _in_order_of_entry(
     if entry[..., 0].any():
         raise InputError("Every subject needs a pattern whose entry is 0, to learn from at the start.")
     return np.take_along_axis(rows, order, -1), entry.astype(np.int32)
+
+
+def _own_stages(starts: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Ending with the last that changes a subject's chances, so that it need not wait for others to stop."""
+    changes = np.diff(thresholds, axis=-2).any(-1)
+    return np.minimum(starts, (starts[1:] * changes).max(-1, keepdims=True, initial=0))
 
 
 def _thresholds(frequencies: np.ndarray, entry: np.ndarray | None, start: int) -> np.ndarray:

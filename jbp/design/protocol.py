@@ -42,7 +42,9 @@ class Protocol:
 
     @property
     def settings(self) -> Settings:
-        return Settings(self.network.structure, self.rule.for_network(self.network), self.stop, self.noise)
+        return Settings(
+            self.network.structure, self.rule.for_network(self.network), self.stop, self.noise, {}
+        )
 
     @property
     def numbers(self) -> list[tuple[str, Any]]:
@@ -162,6 +164,11 @@ class Protocol:
         """Refuse patterns on which these measures cannot be taken."""
         if isinstance(given, Sweep):
             check_conditions(name, given)
+            if len({patterns.steps for patterns in given.sets}) > 1 and not self.network.plain_inputs:
+                raise InputError(
+                    f"The conditions of {name} need equally many steps, since only a plain input can show "
+                    "where a sequence ends. To vary a cue's length, use Sequences.held(..., clamped=n)."
+                )
             for label, patterns in zip(given.values, given.sets, strict=True):
                 self.check_patterns(f"the condition {label!r} of {name}", patterns, measures)
             return

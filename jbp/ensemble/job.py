@@ -12,7 +12,7 @@ from jbp.design.protocol import Protocol
 from jbp.learning.epoch import Epoch, Settings
 from jbp.learning.subject import SubjectState
 from jbp.network.losses import CrossEntropy
-from jbp.results.state import EnsembleState
+from jbp.results.state import Arrays, EnsembleState
 
 
 def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
@@ -24,7 +24,8 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
     given = {"training": protocol.patterns, "validation": protocol.validation}
     allotments = {name: allotted(network, x, design) for name, x in given.items() if x is not None}
     sets = {name: ensemble.arrays_of(x, to_learn=name == "training") for name, x in allotments.items()}
-    if not trials and ensemble.is_brief_phase(protocol.patterns, ensemble.planned):
+    may_pad = not (trials or protocol.has_users_learning)  # a user's code might not expect padding
+    if may_pad and ensemble.is_brief_phase(protocol.patterns, ensemble.planned):
         sets["training"] = sets["training"].in_a_usual_size()  # as when a vocabulary grows word by word
     batch_size = min(protocol.patterns_per_update, sets["training"].length)
     epoch = Epoch(batch_size, protocol.is_shuffled, protocol.frozen_weights, bool(protocol.stop), trials)
@@ -50,7 +51,7 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
     job = Job(
         shared={name: arrays.shared for name, arrays in sets.items()},
         own=(
-            design.indexed(_settings(protocol, sets)),
+            design.indexed(_settings(protocol, sets, ensemble.output_origin)),
             _own_sets(sets, allotments),
             Indexed(ensemble.constants, members),
         ),
@@ -65,9 +66,9 @@ def training_job(ensemble: EnsembleState) -> tuple[Epoch, Job, SubjectState]:
     return epoch, job, subjects
 
 
-def _settings(protocol: Protocol, sets: dict[str, PatternArrays]) -> Settings:
+def _settings(protocol: Protocol, sets: dict[str, PatternArrays], origin: Arrays) -> Settings:
     """With a quicker form of cross-entropy, if all its targets allow."""
-    settings = protocol.settings
+    settings = protocol.settings._replace(origin=origin)
     names = [j for j, loss in protocol.network.losses.items() if _is_cross_entropy(loss)]
     tables = [part.table for arrays in sets.values() for part in (arrays.shared, arrays.own)]
     targets = jax.tree.leaves([table.targets.get(j) for table in tables for j in names])

@@ -126,8 +126,11 @@ def _subjects(subjects: int | Iterable[int] | None, protocol: Protocol) -> np.nd
     owners = [
         ("The patterns belong to", x.subjects) for x in sets_in(protocol.patterns) if x.subjects is not None
     ]
+    if subjects is None and owners:
+        return owners[0][1]
     for setting in individual_settings(protocol.numbers):
-        owners.append((f"PerSubject has values of {setting.name} for", np.arange(len(setting.values))))
+        own = subject_numbers(setting.subjects or len(setting.values))
+        owners.append((f"PerSubject has values of {setting.name} for", own))
     numbers = (
         owners[0][1] if owners and subjects is None else subject_numbers(1 if subjects is None else subjects)
     )

@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     rule: Rule
     criteria: tuple[Criterion, ...]
     noise: dict[str, Traced]
+    origin: dict[str, Traced]  # what was taken off an output layer's targets before they were z-scored
 
 
 class Own(NamedTuple):
@@ -102,8 +103,7 @@ class Epoch:
             epoch=subject.epoch + 1,
             error=total_error / jnp.asarray(now.size, float),
         )
-        may_stop = age >= sets["training"].last_change
-        after, errors = self._judge(own, sets, whole_sets, after, subject.error, may_stop)
+        after, errors = self._judge(own, sets, whole_sets, after, subject.error, age)
 
         # A select, never a product with 0 or 1, which would let NaN through.
         kept = optax.tree.where(self.is_running(subject), after, subject)
@@ -157,7 +157,7 @@ class Epoch:
             trials = None
             if self.trials:
                 rows = jnp.where(places < examples.size, examples.rows_at(chosen), -1)
-                trials = self.trials(network, scaling, batch, info, rows)
+                trials = self.trials(network, scaling, own.settings.origin, batch, info, rows)
             return Learning(state.params, state.optimiser, state.stream), info.total_error, trials
 
         if self.batch_size >= examples.length and not is_sampled:  # batch mode, where order is immaterial
@@ -206,9 +206,9 @@ class Epoch:
         whole_sets: dict[str, Batch],
         subject: SubjectState,
         previous_error: Array,
-        may_stop: Array,
+        age: Array,
     ) -> tuple[SubjectState, dict[str, Array]]:
-        """The subject with its new status, and its errors. It may stop only in a curriculum's last stage."""
+        """The subject with its new status, and its errors. Only a curriculum's last stage counts."""
         settings = own.settings
         objective = Objective(settings.network, settings.rule.signal, own.constants.intact, {}, self.frozen)
         probes = {
@@ -218,16 +218,19 @@ class Epoch:
                 x.at_end().as_drawn(whole_sets[name]),
                 x.size,
                 own.constants.scaling,
+                settings.origin,
             )
             for name, x in sets.items()
         }
         errors = {"error": subject.error}
         if "validation" in probes:
             errors["validation_error"] = probes["validation"].error
+        last_change = sets["training"].last_change
         best = subject.best
         if best is not None:
             now = Best(subject.params, errors["validation_error"], subject.epoch)
-            best = optax.tree.where(now.error < best.error, now, best)
+            is_outdated = (age <= last_change) & (last_change > 0) & jnp.isfinite(now.error)
+            best = optax.tree.where((now.error < best.error) | is_outdated, now, best)
 
         progress = Progress(
             epoch=subject.epoch,
@@ -239,7 +242,7 @@ class Epoch:
         )
         memory, converged = _consult(settings.criteria, subject.memory, progress)
         is_finite = jnp.isfinite(subject.error + sum(w.sum() for w in subject.params.values()))
-        status = jnp.where(converged & may_stop, Status.CONVERGED.value, jnp.int32(Status.LIMIT))
+        status = jnp.where(converged & (age >= last_change), Status.CONVERGED.value, jnp.int32(Status.LIMIT))
         status = jnp.where(is_finite, status, Status.DIVERGED.value)
         return subject._replace(memory=memory, status=status, best=best), errors
 

@@ -19,7 +19,7 @@ from jbp.learning.rules import as_rule
 from jbp.learning.streams import StreamMemory, new_memory
 from jbp.network.backprop import Given, Params, Trace
 from jbp.network.graph import Network
-from jbp.network.layers import ByLayer, by_layer
+from jbp.network.layers import ByLayer
 from jbp.network.weights import Initialisation, random_weights, within_bounds
 from jbp.settings import check_count, check_name, has_sweep, unmasked
 
@@ -248,7 +248,7 @@ def _as_batch(
         targets = jnp.asarray(unmasked(targets), float)
         if targets.shape == patterns:  # a single output unit may go without its axis
             targets = targets[..., None]
-    return Batch(x, by_layer(network.outputs, targets), weights)
+    return Batch(x, network.targets_by_layer(targets), weights)
 
 
 def _patterns_in(batch: Batch, as_sequences: bool) -> int:

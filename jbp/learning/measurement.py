@@ -8,13 +8,12 @@ from jaxtyping import Array
 
 from jbp.errors import InputError
 from jbp.learning.examples import Examples, drawn_noise, in_own_units, joined
-from jbp.learning.objective import Objective
+from jbp.learning.objective import Batch, Objective
 from jbp.learning.probe import Measure, Probe
 from jbp.learning.scoring import USUAL, Marks, Scoring, marks_by_layer, together
 from jbp.learning.signals import Signal
 from jbp.learning.subject import SubjectConstants
 from jbp.network.backprop import Params
-from jbp.network.damage import Damage
 from jbp.network.graph import Network
 from jbp.network.settling import settle
 from jbp.seeds import draw
@@ -33,6 +32,7 @@ class TestSettings(NamedTuple):
     signal: Signal
     noise: dict[str, Traced]
     repeat: Traced  # which of several noisy tests this is
+    origin: dict[str, Traced]  # as in training
 
 
 Tested = tuple[TestSettings, Examples, SubjectConstants, Params]
@@ -67,13 +67,11 @@ class Measurement:
         network = settings.network
         examples = joined(shared, own_examples)
         batch = examples.whole(constants.scaling)
-        bits = draw(constants.noise_key, TEST_EPOCH - settings.repeat.astype(jnp.int32))
-        noise = drawn_noise(network, settings.noise, bits, batch, jnp.arange(examples.length), 0)
-        objective = Objective(network, settings.signal, constants.intact, noise)
-        probe = Probe(objective, params, batch, examples.size, constants.scaling)
+        objective = _objective(settings, constants, batch)
+        probe = Probe(objective, params, batch, examples.size, constants.scaling, settings.origin)
 
         measured = {name: getattr(probe, name) for name in ERRORS if name in self.names}
-        measured |= {name: probe.activations[name] for name in self.names if name in network.parts}
+        measured |= {name: probe.from_origin[name] for name in self.names if name in network.parts}
         if "accuracy" in self.names:
             measured["accuracy"] = probe.accuracy_by(self.scoring)
         if len(measured) < len(set(self.names)):
@@ -97,12 +95,13 @@ class Settling:
         settings, own_examples, constants, params = own
         network = settings.network
         batch = joined(shared, own_examples).whole(constants.scaling)
-        damage = Damage(constants.intact, {})
+        first_step = batch._replace(inputs={i: x[:, :1] for i, x in batch.inputs.items()})
+        objective = _objective(settings, constants, first_step)
         outputs, time = settle(
             network,
-            params,
+            objective.noisy(params),
             batch.inputs,
-            damage,
+            objective.damage,
             threshold=self.threshold,
             limit=self.limit,
             watch=self.watch,
@@ -111,9 +110,19 @@ class Settling:
         if batch.targets:
             last = {j: _last_known(d) for j, d in batch.targets.items()}
             targets = in_own_units(network, constants.scaling, last)
-            measured |= correctness(network, marks_by_layer(self.scoring, network, measured, targets, False))
+            measured |= correctness(
+                network,
+                marks_by_layer(self.scoring, network, measured, targets, settings.origin, has_time=False),
+            )
         measured[SETTLING_TIME] = time
         return {name: measured[name] for name in self.names}
+
+
+def _objective(settings: TestSettings, constants: SubjectConstants, batch: Batch) -> Objective:
+    bits = draw(constants.noise_key, TEST_EPOCH - settings.repeat.astype(jnp.int32))
+    patterns = jnp.arange(len(next(iter(batch.inputs.values()))))
+    noise = drawn_noise(settings.network, settings.noise, bits, batch, patterns, 0)
+    return Objective(settings.network, settings.signal, constants.intact, noise)
 
 
 def _last_known(targets: Array) -> Array:

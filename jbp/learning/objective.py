@@ -48,23 +48,29 @@ class Objective:
     frozen: frozenset[str] = frozenset()
     memory: StreamMemory | None = None
 
+    @property
+    def damage(self) -> Damage:
+        return Damage(
+            self.intact, {name: x for name, x in self.noise.items() if name not in self.network.shapes}
+        )
+
     def trace(self, params: Params, batch: Batch) -> Trace:
-        on_layers = {name: x for name, x in self.noise.items() if name not in params}
-        damage = Damage(self.intact, on_layers)
         state = None
         resets = batch.resets
         if self.memory:
             state = self.memory.state
             resets = self.memory.resets(resets, len(next(iter(batch.inputs.values()))))
-        return forward(self.network, self._noisy(params), batch.inputs, damage, state=state, resets=resets)
+        return forward(
+            self.network, self.noisy(params), batch.inputs, self.damage, state=state, resets=resets
+        )
 
     def errors(self, params: Params, trace: Trace, batch: Batch) -> Array:
         """The error of each pattern, or of each step of each sequence, before any weighting."""
-        return self.signal.error(self.network, self._noisy(params), trace, self._targets(batch))
+        return self.signal.error(self.network, self.noisy(params), trace, self._targets(batch))
 
     def gradient(self, params: Params, trace: Trace, batch: Batch, scale: Array | float) -> Params:
         """`scale` times the gradient of the batch's total error, for the weights that can change."""
-        params = self._noisy(params)
+        params = self.noisy(params)
         targets = self._targets(batch)
         if self.memory:
             trace = self.memory.with_recent(trace)
@@ -81,7 +87,7 @@ class Objective:
     def _wired(self, values: Params) -> Params:
         return {name: x * self.intact[name] if name in self.intact else x for name, x in values.items()}
 
-    def _noisy(self, params: Params) -> Params:
+    def noisy(self, params: Params) -> Params:
         noise = self._wired({name: x for name, x in self.noise.items() if name in params})
         return params | {name: params[name] + x for name, x in noise.items()}
 

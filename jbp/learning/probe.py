@@ -22,7 +22,13 @@ class Probe:
     """
 
     def __init__(
-        self, objective: Objective, params: Params, batch: Batch, count: Array | int, scaling: Scaling
+        self,
+        objective: Objective,
+        params: Params,
+        batch: Batch,
+        count: Array | int,
+        scaling: Scaling,
+        origin: ByLayer,
     ) -> None:
         self.params = params
         self._objective = objective
@@ -30,10 +36,16 @@ class Probe:
         self._batch = batch
         self._count = count
         self._scaling = scaling
+        self._origin = origin
 
     @cached_property
     def activations(self) -> ByLayer:
         """Every layer's outputs, as (pattern, unit) or (pattern, time, unit)."""
+        return self._absolute(self.from_origin)
+
+    @cached_property
+    def from_origin(self) -> ByLayer:
+        # Outputs that are far from 0 would be rounded in float32 if their origin were added here.
         return in_own_units(self._network, self._scaling, self._trace.sent)
 
     @cached_property
@@ -44,7 +56,7 @@ class Probe:
     @cached_property
     def targets(self) -> ByLayer:
         """By output layer, with NaN for a don't-care."""
-        return in_own_units(self._network, self._scaling, self._batch.targets)
+        return self._absolute(in_own_units(self._network, self._scaling, self._batch.targets))
 
     @cached_property
     def real(self) -> Array:
@@ -78,7 +90,10 @@ class Probe:
     def marks(self, scoring: Asked = None) -> dict[str, Marks]:
         """By output layer: for each (pattern, time), whether it is `asked` and whether it is `wrong`."""
         has_time = next(iter(self._batch.inputs.values())).ndim > 2
-        marks = marks_by_layer(as_scoring(scoring), self._network, self.activations, self.targets, has_time)
+        targets = in_own_units(self._network, self._scaling, self._batch.targets)
+        marks = marks_by_layer(
+            as_scoring(scoring), self._network, self.from_origin, targets, self._origin, has_time
+        )
         first = next(iter(self.params.values()))
         has_diverged = jnp.isnan(first[(0,) * first.ndim])  # threshold units would not show it
         return {j: Marks(asked, wrong | (asked & has_diverged)) for j, (asked, wrong) in marks.items()}
@@ -102,6 +117,9 @@ class Probe:
     @cached_property
     def _errors(self) -> Array:
         return self._objective.errors(self.params, self._trace, self._batch)
+
+    def _absolute(self, values: ByLayer) -> ByLayer:
+        return {j: x + self._origin[j] if j in self._origin else x for j, x in values.items()}
 
 
 Measure = Callable[[Probe], ArrayLike]

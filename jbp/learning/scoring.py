@@ -45,9 +45,13 @@ class Scoring(ABC):
     """Equal rules share compiled code."""
 
     holds_code = False
+    is_absolute = False  # whether adding one number to outputs and targets could change its verdict
 
-    def mark(self, layer: Layer, y: Array, d: Array) -> Marks:
-        """For outputs and targets shaped (..., time, unit). A diverged subject gets nothing right."""
+    def mark(self, layer: Layer, y: Array, d: Array, origin: Array | None = None) -> Marks:
+        """For outputs and targets shaped (..., time, unit), and measured from any `origin`."""
+        if origin is not None and self.is_absolute:
+            y = y + origin
+            d = d + origin
         asked = ~jnp.isnan(d).all(-1)
         return Marks(asked, asked & (~self.is_right(layer, y, d) | jnp.isnan(y).any(-1)))
 
@@ -108,17 +112,19 @@ class MostActive(Scoring):
 class NearestTarget(Scoring):
     among: np.ndarray
     metric: str
+    is_absolute = True
 
     def is_right(self, layer: Layer, y: Array, d: Array) -> Array:
         counts = ~jnp.isnan(d)
-        y = jnp.where(counts, y, 0)
-        d = jnp.where(counts, d, 0)
-        among = jnp.asarray(self.among, float)
-        products = einsum("...u,cu->...c", y, among)
+        centre = self.among.mean(0) * (self.metric == "euclidean")  # or large squares would swamp distances
+        among = jnp.asarray(self.among - centre, float)
+        output, own = (jnp.where(counts, x - jnp.asarray(centre, float), 0) for x in (y, d))
+        products = einsum("...u,cu->...c", output, among)
         squares = einsum("...u,cu->...c", counts.astype(float), among**2)
         rival = jnp.where(counts, among[self._nearness(products, squares).argmax(-1)], 0)
-        own, other = (self._nearness((y * x).sum(-1), (x * x).sum(-1)) for x in (d, rival))
-        return jnp.isclose(rival, d, atol=1e-6).all(-1) | (own > other)
+        to_own, to_rival = (self._nearness((output * x).sum(-1), (x * x).sum(-1)) for x in (own, rival))
+        rounding = 1e-6 * np.abs(self.among).max(0)
+        return (jnp.abs(rival - own) <= jnp.asarray(rounding, float)).all(-1) | (to_own > to_rival)
 
     def check(self, network: Network, layers: Sequence[Layer]) -> None:
         for layer in layers:
@@ -139,6 +145,7 @@ class NearestTarget(Scoring):
 class OwnRule(Scoring):
     function: Callable[[Array, Array], ArrayLike]
     holds_code = True
+    is_absolute = True
 
     def is_right(self, layer: Layer, y: Array, d: Array) -> Array:
         right = self.function(y, d)
@@ -158,8 +165,8 @@ class LastStep(Scoring):
     def holds_code(self) -> bool:  # type: ignore[override]
         return self.rule.holds_code
 
-    def mark(self, layer: Layer, y: Array, d: Array) -> Marks:
-        asked, wrong = self.rule.mark(layer, y, d)
+    def mark(self, layer: Layer, y: Array, d: Array, origin: Array | None = None) -> Marks:
+        asked, wrong = self.rule.mark(layer, y, d, origin)
         time = jnp.arange(asked.shape[-1])
         is_last = time == jnp.where(asked, time, -1).max(-1, keepdims=True)
         return Marks(is_last, is_last & wrong)
@@ -179,8 +186,8 @@ class EachLayer(Scoring):
     def holds_code(self) -> bool:  # type: ignore[override]
         return any(rule.holds_code for rule in self.rules.values())
 
-    def mark(self, layer: Layer, y: Array, d: Array) -> Marks:
-        return self.rules.get(layer.name, USUAL).mark(layer, y, d)
+    def mark(self, layer: Layer, y: Array, d: Array, origin: Array | None = None) -> Marks:
+        return self.rules.get(layer.name, USUAL).mark(layer, y, d, origin)
 
     def is_right(self, layer: Layer, y: Array, d: Array) -> Array:
         return self.rules.get(layer.name, USUAL).is_right(layer, y, d)
@@ -246,13 +253,14 @@ def as_scoring(given: Asked) -> Scoring:
 
 
 def marks_by_layer(
-    scoring: Scoring, network: Network, outputs: ByLayer, targets: ByLayer, has_time: bool
+    scoring: Scoring, network: Network, outputs: ByLayer, targets: ByLayer, origin: ByLayer, has_time: bool
 ) -> dict[str, Marks]:
     def in_time(x: Array) -> Array:
         return x if has_time else x[..., None, :]
 
     return {
-        j.name: scoring.mark(j, in_time(outputs[j.name]), in_time(targets[j.name])) for j in network.outputs
+        j.name: scoring.mark(j, in_time(outputs[j.name]), in_time(targets[j.name]), origin.get(j.name))
+        for j in network.outputs
     }
 
 

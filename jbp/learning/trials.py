@@ -12,6 +12,7 @@ from jbp.learning.measurement import ERRORS, correctness
 from jbp.learning.objective import Batch
 from jbp.learning.scoring import Scoring, marks_by_layer
 from jbp.network.graph import Network
+from jbp.network.layers import ByLayer
 
 ROW = "->row"  # of the pattern that was shown, or -1 for padding. No layer can have this name.
 
@@ -24,14 +25,16 @@ class Trials:
     scoring: Scoring
 
     def __call__(
-        self, network: Network, scaling: Scaling, batch: Batch, info: StepInfo, rows: Array
+        self, network: Network, scaling: Scaling, origin: ByLayer, batch: Batch, info: StepInfo, rows: Array
     ) -> dict[str, Array]:
         has_time = info.errors.ndim > rows.ndim
         outputs = in_own_units(network, scaling, info.activations)
         taken = outputs | dict.fromkeys(ERRORS, info.errors.sum(-1) if has_time else info.errors)
         if not taken.keys() >= set(self.names):
             targets = in_own_units(network, scaling, batch.targets)
-            taken |= correctness(network, marks_by_layer(self.scoring, network, outputs, targets, has_time))
+            taken |= correctness(
+                network, marks_by_layer(self.scoring, network, outputs, targets, origin, has_time)
+            )
             taken["accuracy"] = taken["pattern_correct"]
         return {name: taken[name] for name in self.names} | {ROW: rows}
 

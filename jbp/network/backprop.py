@@ -20,7 +20,7 @@ from jbp.errors import InputError
 from jbp.network import dynamics
 from jbp.network.damage import UNHARMED, Damage
 from jbp.network.graph import Network
-from jbp.network.layers import ByLayer, Layer, by_layer
+from jbp.network.layers import ByLayer, Layer
 from jbp.network.projections import Projection
 from jbp.network.time import back_through_time, through_time
 from jbp.network.trace import NO_STATE, RecurrentState, Trace
@@ -184,7 +184,7 @@ def weight_gradients(network: Network, trace: Trace, delta: ByLayer) -> Params:
 
 def _desired(network: Network, trace: Trace, targets: Given) -> ByLayer:
     """d_j, by layer. A unit has none while a hard clamp holds it."""
-    desired = by_layer(network.outputs, targets)
+    desired = network.targets_by_layer(targets)
     for name, d in desired.items():
         if d.shape != (shape := trace.outputs[name].shape):
             count = " x ".join(map(str, shape[:-1])) or 1

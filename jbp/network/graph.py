@@ -126,12 +126,11 @@ class Network:
 
     def inputs_by_layer(self, given: Any) -> dict[str, Any]:
         """From columns side by side, or from a mapping, in which a clamped layer left out is released."""
-        layers = self.inputs
-        if isinstance(given, Mapping) and given:
-            layers = [layer for layer in layers if layer.name in given or not layer.clamp] or layers
-        x = by_layer(layers, given, "inputs")
-        patterns = next(iter(x.values())).shape[:-1]
-        return {i.name: x.get(i.name, np.broadcast_to(np.nan, (*patterns, i.size))) for i in self.inputs}
+        return _with_clamps_optional(self.inputs, given, "inputs")
+
+    def targets_by_layer(self, given: Any) -> dict[str, Any]:
+        """Likewise. A clamped layer that is left out has none."""
+        return _with_clamps_optional(self.outputs, given, "targets")
 
     @property
     def outputs(self) -> list[Layer]:
@@ -316,6 +315,15 @@ def _as_projection(given: object) -> Projection:
     if not isinstance(given, Projection | tuple | list):
         raise InputError(f'A projection is a pair of layers, such as ("input", "hidden"); got {given!r}.')
     return given if isinstance(given, Projection) else Projection(*given)
+
+
+def _with_clamps_optional(layers: list[Layer], given: Any, role: str) -> dict[str, Any]:
+    named = layers
+    if isinstance(given, Mapping):
+        named = [layer for layer in layers if layer.name in given or not layer.clamp] or layers
+    found = by_layer(named, given, role)
+    patterns = next(iter(found.values())).shape[:-1]
+    return {x.name: found.get(x.name, np.broadcast_to(np.nan, (*patterns, x.size))) for x in layers}
 
 
 def _checked_bounds(given: Any) -> tuple[float, float]:

@@ -27,6 +27,9 @@ def learning_curves(
     """
     ax = axes(ax)
     history = history.history if isinstance(history, Run) else history
+    along = "trial" if "trial" in history.dims else "epoch"
+    if along == "trial":
+        history = history.reset_coords(drop=True).rename(trial="epoch")
     measures = (
         history if isinstance(history, xr.Dataset) else history.to_dataset(name=history.name or "value")
     )
@@ -38,7 +41,7 @@ def learning_curves(
     _draw(
         ax, [(labels, bands["epoch"], bands[2], [bands[::4], bands[1:4:2]]) for labels, bands in lines], label
     )
-    ax.set(xlabel="epoch", ylabel=f"{words(next(iter(measures)))} (median; middle 50% and 90%)")
+    ax.set(xlabel=along, ylabel=f"{words(next(iter(measures)))} (median; middle 50% and 90%)")
     return ax
 
 

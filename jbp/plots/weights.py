@@ -63,15 +63,21 @@ def network_diagram(network: Network, ax: Axes | None = None) -> Axes:
         layer.name: (n - (len(row) - 1) / 2, d) for d, row in enumerate(rows) for n, layer in enumerate(row)
     }
 
+    reach = max(map(len, rows)) / 2 + 0.25
+    column = ax.bbox.width * 72 / ax.figure.dpi / (2 * reach)  # in points
+    captions = {layer.name: _caption(network, layer) for layer in network.layers}
+    crowded = [line for row in rows if len(row) > 1 for x in row for line in captions[x.name].splitlines()]
+    size = min(10, column / (0.6 * max(map(len, crowded), default=0) + 1.5))  # so that neighbours fit
     boxes = {}
     for layer in network.layers:
         fill = "0.93" if layer in network.plain_inputs else "#FBE3D0" if layer.loss else "#D6E9F5"
         box = {"boxstyle": "round,pad=0.45", "facecolor": fill, "edgecolor": "0.3"}
-        text = ax.text(*places[layer.name], _caption(network, layer), ha="center", va="center", bbox=box)
+        text = ax.text(
+            *places[layer.name], captions[layer.name], size=size, ha="center", va="center", bbox=box
+        )
         boxes[layer.name] = text.get_bbox_patch()
     for p in network.projections:
         _arrow(ax, p, boxes, depth[p.target] - depth[p.source])
-    reach = max(map(len, rows)) / 2 + 0.25
     ax.set(xlim=(-reach, reach), ylim=(-0.5, len(rows) - 0.5))
     ax.set_axis_off()
     return ax
@@ -85,7 +91,7 @@ def _distances_from_inputs(network: Network) -> dict[str, int]:
 
 
 def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
-    """Straight to the row above, round the left to any other, and round the right to the same layer."""
+    """Straight to the next row, round the left to any other, and round the right to the same layer."""
     source = boxes[p.source]
     target = boxes[p.target]
     style = {
@@ -100,6 +106,10 @@ def _arrow(ax: Axes, p: Projection, boxes: dict[str, Any], rise: int) -> None:
     elif rise == 1:
         start = (0.5, 1)
         end = (0.5, 0)
+        bend = 0.0
+    elif rise == -1 and not _note(p):
+        start = (0.75, 0)
+        end = (0.75, 1)
         bend = 0.0
     else:
         start = (0, 0.5)
@@ -125,12 +135,12 @@ def _caption(network: Network, layer: Layer) -> str:
     kind = "" if layer in network.plain_inputs else f" {type(layer.unit).__name__.lower()}"
     label = f"{layer.name}\n{size}{kind}"
     if layer.clamp:
-        label += f", {layer.clamp} clamp"
+        label += f"\n{layer.clamp} clamp"
     if isinstance(layer.dt, PerSubject):
-        label += ", dt by subject"
+        label += "\ndt by subject"
     elif layer.time_averaged:
         values = layer.dt.values if isinstance(layer.dt, Sweep) else [layer.dt]
-        label += ", dt " + "/".join(f"{dt:g}" for dt in values)
+        label += "\ndt " + "/".join(f"{dt:g}" for dt in values)
     return literal(label)
 
 

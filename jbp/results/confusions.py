@@ -8,8 +8,9 @@ import xarray as xr
 
 from jbp.analysis.answers import confusion
 from jbp.data.patterns import Patterns, is_one_hot
+from jbp.design.pattern_arrays import columns
 from jbp.learning.scores import NONE_ON, SEVERAL_ON, chosen_unit, units_on
-from jbp.network.layers import Layer, by_layer
+from jbp.network.layers import Layer
 from jbp.network.units import Softmax
 from jbp.results.predictions import NO_ANSWER, output_titles, state_names
 from jbp.results.responses import responses
@@ -42,7 +43,7 @@ def confusions(run: "Run", patterns: Patterns, cell: tuple[int, ...]) -> dict[st
 
 def _questions(run: "Run", patterns: Patterns) -> Iterator[tuple[str, Question]]:
     titles = output_titles(run.network, run.coding)
-    targets = by_layer(run.network.outputs, patterns.targets)
+    targets = columns(run.network, patterns)[1]
     for layer in run.network.outputs:
         title = titles[layer.name]
         if layer.middle is None:

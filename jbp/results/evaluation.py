@@ -10,9 +10,9 @@ from jbp.analysis.held_out import Tally, accuracy_interval, r2_interval
 from jbp.analysis.intervals import bounded
 from jbp.data.patterns import Patterns
 from jbp.data.splits import label_numbers
+from jbp.design.pattern_arrays import columns
 from jbp.learning.scores import has_target, is_right
 from jbp.network.graph import Network
-from jbp.network.layers import by_layer
 from jbp.results.responses import Responses, responses
 from jbp.settings import check_name
 
@@ -85,7 +85,7 @@ def _times_tested(patterns: Patterns, subjects: np.ndarray) -> np.ndarray:
 
 def _mean_targets(run: "Run", patterns: Patterns, times_tested: np.ndarray) -> np.ndarray:
     """For each output unit, over all that is asked of all the subjects."""
-    d = np.concatenate(list(by_layer(run.network.outputs, patterns.targets).values()), -1, dtype=float)
+    d = np.concatenate(list(columns(run.network, patterns)[1].values()), -1, dtype=float)
     d = d[run.status["subject"].values] if d.ndim > 1 + len(patterns.axes) else d
     weights = times_tested.reshape(-1, *[1] * len(patterns.axes)) * ~np.isnan(d)
     weights = weights.reshape(-1, d.shape[-1])

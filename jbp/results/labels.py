@@ -15,6 +15,8 @@ from jbp.learning.subject import Status
 from jbp.network.graph import Network
 from jbp.results.state import EnsembleState
 
+LONG_TEXT = 32  # bytes; longer names are shared rather than copied
+
 
 def labelled(design: Design, by_member: np.ndarray, *dims: str) -> xr.DataArray:
     values = by_member.reshape(design.shape + by_member.shape[1:])
@@ -98,15 +100,22 @@ def items(design: Design, allotment: Allotment) -> dict[str, Any]:
     patterns = allotment.patterns
     known = properties(design, patterns)
     if patterns.rows is None:
-        names = {} if patterns.names is None else {"pattern": patterns.names}
-        return names | {name: ("pattern", x) for name, x in known.items()}
+        index = {} if patterns.names is None else {"pattern": patterns.names}
+        return index | {name: ("pattern", x) for name, x in known.items()}
+    coords = {name: for_each_owner(design, allotment, x) for name, x in known.items()}
     if allotment.dims == ("subject",):
-        known["row"] = np.arange(len(patterns))
-    else:
-        known["name"] = patterns.names  # type: ignore[assignment]
-    return {
-        name: for_each_owner(design, allotment, x, -1 if name == "row" else None) for name, x in known.items()
-    }
+        return coords | {"row": for_each_owner(design, allotment, np.arange(len(patterns)), blank=-1)}
+    names = for_each_owner(design, allotment, np.asarray(patterns.names))
+    coords = {name: _shared_if_alike(x) for name, x in (coords | {"name": names}).items()}
+    if coords["name"].ndim == 1:
+        coords["pattern"] = coords.pop("name")
+    return coords
+
+
+def _shared_if_alike(values: xr.Variable) -> xr.Variable:
+    """What is the same in every condition is by "pattern" alone, so that grouping by it keeps them apart."""
+    rows = values.values.reshape(-1, values.shape[-1])
+    return xr.Variable("pattern", rows[0]) if (rows == rows[0]).all() else values
 
 
 def properties(design: Design, patterns: Patterns) -> dict[str, np.ndarray]:
@@ -138,9 +147,10 @@ def for_each_owner(
 
 def at_rows(values: np.ndarray, rows: np.ndarray, blank: Any = None) -> np.ndarray:
     """`values[rows]`, with NaN or `blank` for padding."""
-    values = values.astype(object) if values.dtype.kind == "U" else values  # so that text is not copied
+    if values.itemsize > LONG_TEXT:
+        values = values.astype(object)
     if rows.min(initial=0) >= 0:
-        return values[rows]
+        return values.take(rows)
     if blank is None:
         values = values.astype(float if values.dtype.kind in "iuf" else object)
     return np.where(rows < 0, np.nan if blank is None else blank, values[rows])

@@ -67,9 +67,7 @@ class Prober:
         self.measurement = measurement
         self.backend = ensemble.asked_backend
         layers = [network[name] for name in measurement.names if name in network.parts]
-        self.origins = {
-            j.name: ensemble.origin[j.name] for j in layers if j.loss and j.name in ensemble.origin
-        }
+        self.origins = {j: x for j, x in ensemble.output_origin.items() if j in measurement.names}
         rows = self.allotment.patterns.rows_of(self.allotment.owners)
         is_whole = not isinstance(self.allotment.patterns, Sequences) and (rows is None or rows.min() >= 0)
         self.padding = (
@@ -86,7 +84,11 @@ class Prober:
 
         stems = design.members_in(ensemble.design)
         own = (
-            design.indexed(TestSettings(network.structure, signal, dict(noise.amounts), noise.repeats or 0)),
+            design.indexed(
+                TestSettings(
+                    network.structure, signal, dict(noise.amounts), noise.repeats or 0, ensemble.output_origin
+                )
+            ),
             Indexed(arrays.own, self.allotment.of_member),
             Indexed(ensemble.constants._replace(noise_key=_noise_keys(ensemble, noise.seed)), stems),
             Indexed(ensemble.subjects.params, stems),

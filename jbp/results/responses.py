@@ -8,6 +8,7 @@ import numpy as np
 
 from jbp.data.patterns import Patterns
 from jbp.data.streams import Stream
+from jbp.design.pattern_arrays import columns
 from jbp.network.layers import by_layer
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def _targets(run: "Run", patterns: Patterns, rows: np.ndarray) -> dict[str, np.n
     if patterns.targets is None:
         return {}
     targets = {}
-    for name, d in by_layer(run.network.outputs, patterns.targets).items():
+    for name, d in columns(run.network, patterns)[1].items():
         is_own = d.ndim > 1 + len(patterns.axes)
         chosen = d[run.status["subject"].values[:, None], rows] if is_own else d[rows]
         chosen[np.broadcast_to(rows < 0, chosen.shape[:2])] = np.nan

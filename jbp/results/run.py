@@ -17,20 +17,14 @@ from numpy.typing import ArrayLike
 
 from jbp.analysis.summary import describe, summarise
 from jbp.backends.choice import BackendName
-from jbp.backends.hosts import Hosts
 from jbp.data.coding import Coding
 from jbp.data.patterns import Patterns
-from jbp.design.conditions import Conditions, sets_in
+from jbp.design.conditions import Conditions
 from jbp.design.lesions import Asked
 from jbp.errors import InputError
 from jbp.learning import scoring
 from jbp.learning.measurement import (
-    ERRORS,
-    SETTLING_TIME,
     Measurement,
-    Settling,
-    correctness_names,
-    score_names,
 )
 from jbp.learning.probe import Measure
 from jbp.learning.rule import Rule
@@ -42,13 +36,14 @@ from jbp.results import labels, trials
 from jbp.results.confusions import confusions
 from jbp.results.evaluation import Score, evaluate
 from jbp.results.predictions import plain_coding, predict
-from jbp.results.probing import Noise, Noisy, Prober
+from jbp.results.presenting import measure, scores_of, settled
+from jbp.results.probing import Noisy
 from jbp.results.state import EnsembleState
-from jbp.results.stimuli import Stimuli, as_patterns, for_settling
+from jbp.results.stimuli import Stimuli, patterns_in_cell
 from jbp.results.storage import run_file
 from jbp.results.storage.saved_file import Checkpoint, PathLike, SavedFile
 from jbp.results.table import tidy_table
-from jbp.settings import Number, PerSubject, Sweep, check_count, check_name, checked
+from jbp.settings import Number, PerSubject, check_name
 
 Amounts = Mapping[str, Number]  # by layer or array of weights
 
@@ -164,7 +159,7 @@ class Run:
         Several output layers stand side by side, and the coordinate "layer" says whose each unit is.
         `score` describes a `Sweep` of patterns, and the options for noise.
         """
-        measured = self._measure(Measurement(tuple(self.network.losses)), patterns, noise)
+        measured = measure(self, Measurement(tuple(self.network.losses)), patterns, noise)
         return labels.side_by_side(list(measured.values()))
 
     def activations(
@@ -174,7 +169,7 @@ class Run:
 
         If each subject has its own list of patterns, the coordinate "row" says which each one is.
         """
-        return self._measure(Measurement((self.network[layer].name,)), patterns, noise)[layer]
+        return measure(self, Measurement((self.network[layer].name,)), patterns, noise)[layer]
 
     def score(
         self, patterns: Conditions | None = None, *, scoring: scoring.Asked = None, **noise: Unpack[Noisy]
@@ -196,8 +191,9 @@ class Run:
             seed: for that noise. By default the run's, so that the same test gives the same result.
             repeats: adds a dimension "noise_repeat", with fresh noise for each.
         """
-        names = score_names(self.network) if self.rule.signal.supervised else ERRORS
-        return xr.Dataset(self._measure(Measurement(tuple(names), (), as_scoring(scoring)), patterns, noise))
+        return xr.Dataset(
+            measure(self, Measurement(scores_of(self), (), as_scoring(scoring)), patterns, noise)
+        )
 
     def table(
         self,
@@ -209,21 +205,13 @@ class Run:
     ) -> pd.DataFrame:
         """One row for each subject, pattern and condition, as lme4 and statsmodels take them.
 
-        It has every swept or individual setting, the subject's "status" and "epochs", the pattern's
-        properties, and its "error" and whether it is "correct". The arguments are those of `score`.
+        It has every swept or individual setting, the subject's "status" and "epochs" in all phases, the
+        pattern's properties, and its "error" and whether it is "correct". The arguments are those of `score`.
 
         Args:
             activations: layers whose units get a column each. For a sequence, they are at its last step.
         """
-        layers = [
-            self.network[name].name
-            for name in ([activations] if isinstance(activations, str) else activations)
-        ]
-        names = score_names(self.network) if self.rule.signal.supervised else ERRORS
-        measurement = Measurement((*names, *layers), (), as_scoring(scoring))
-        measured = self._measure(measurement, patterns, noise, with_names=True)
-        scores = xr.Dataset({name: measured[name] for name in names})
-        return tidy_table(scores, self.outcomes, {name: measured[name] for name in layers})
+        return tidy_table(self, patterns, activations, as_scoring(scoring), noise)
 
     def settle(
         self,
@@ -234,6 +222,7 @@ class Run:
         watch: Collection[str] = (),
         layers: Collection[str] = (),
         scoring: scoring.Asked = None,
+        **noise: Unpack[Noisy],
     ) -> xr.Dataset:
         """Run each pattern until no output changes by `threshold` in a step, and keep only the end.
 
@@ -243,26 +232,13 @@ class Run:
             watch: the layers that must have stopped changing. By default, all.
             layers: those whose outputs are the response. By default, the output layers.
             scoring: see `jbp.scoring`.
+            noise, seed, repeats: as for `score`, but a layer's noise stays the same as a pattern settles.
 
         Returns:
             "response", as from `outputs`; the "time" in steps, which is NaN if it never settled; and, if
             there are targets, "pattern_correct" as from `score`, against the last of them.
         """
-        given = for_settling(self._patterns(patterns, static=True))
-        shown = [layers] if isinstance(layers, str) else list(layers or self.network.losses)
-        for name in shown:
-            check_name("hidden or output layer", name, [layer.name for layer in self.network.computing])
-        scores = correctness_names(self.network) if sets_in(given)[0].targets is not None else []
-        settling = Settling(
-            (*shown, SETTLING_TIME, *scores),
-            checked("threshold", threshold, positive=True, sweep=False),
-            check_count("limit", limit, most=10**6),
-            (watch,) if isinstance(watch, str) else tuple(watch),
-            as_scoring(scoring),
-        )
-        measured = self._measure(settling, given, {})
-        response = labels.side_by_side([measured.pop(name) for name in shown])
-        return xr.Dataset({"response": response, "time": measured.pop(SETTLING_TIME), **measured})
+        return settled(self, patterns, threshold, limit, watch, layers, as_scoring(scoring), noise)
 
     def measure(
         self, function: Measure, patterns: Stimuli | None = None, **noise: Unpack[Noisy]
@@ -270,7 +246,7 @@ class Run:
         """Your own measure: a function, in `jax.numpy`, of one subject's `jbp.Probe` of the patterns."""
         if not callable(function):
             raise InputError(f"A measure is a function of a jbp.Probe; got {function!r}.")
-        return self._measure(Measurement((), (("measure", function),)), patterns, noise)["measure"]
+        return measure(self, Measurement((), (("measure", function),)), patterns, noise)["measure"]
 
     def read(self, source: PathLike | pd.DataFrame, **options: Any) -> PatternSet:
         """Read a file or a table with the units of this run. The options are those of `jbp.read_like`."""
@@ -295,8 +271,8 @@ class Run:
         if isinstance(patterns, str | os.PathLike | pd.DataFrame):
             patterns = self.read(patterns, freq="ignore", with_targets=False)
         if isinstance(patterns, PatternSet):
-            return predict(self, self._in_cell(patterns.patterns, place), patterns.keys, place)
-        return predict(self, self._in_cell(patterns, place), None, place)
+            return predict(self, patterns_in_cell(self, patterns.patterns, place), patterns.keys, place)
+        return predict(self, patterns_in_cell(self, patterns, place), None, place)
 
     def confusions(self, patterns: Patterns | None = None, **cell: float) -> dict[str, xr.DataArray]:
         """A confusion matrix, (target, answer), for each bounded output layer, pooled over subjects.
@@ -306,7 +282,7 @@ class Run:
         In a sweep, name the cell too: `rate=0.1`.
         """
         place = self.state.design.place_of_cell(cell)
-        patterns = self._in_cell(patterns, place)
+        patterns = patterns_in_cell(self, patterns, place)
         self.state.protocol.check_patterns("patterns", patterns, ["accuracy"])
         return confusions(self, patterns, place)
 
@@ -335,7 +311,7 @@ class Run:
             score. "groups": how many groups, or else patterns, the interval rests on.
         """
         self.state.protocol.check_patterns("patterns", patterns, ["accuracy"])
-        return evaluate(self, self._in_cell(patterns, ()), measure, groups, confidence)
+        return evaluate(self, patterns_in_cell(self, patterns, ()), measure, groups, confidence)
 
     def recorded(self, name: str, in_set: str | None = None) -> xr.DataArray:
         """What `jbp.Record` took, with an "epoch" dimension. A stopped subject keeps its last weights.
@@ -451,53 +427,6 @@ class Run:
             f"<details><summary>run.{name}</summary>{part}</details>" for name, part in parts.items()
         )
         return f"<pre>{html.escape(repr(self))}</pre>{folded}"
-
-    def _measure(
-        self,
-        measurement: Measurement | Settling,
-        given: Stimuli | None,
-        noise: Noisy,
-        with_names: bool = False,
-    ) -> dict[str, xr.DataArray]:
-        names = measurement.names
-        is_scored = bool(measurement.own_measures) or not set(names).isdisjoint(score_names(self.network))
-        patterns = self._patterns(given, with_targets=is_scored)
-        self.state.protocol.check_patterns("patterns", patterns, names)
-        measurement.scoring.check(self.network, self.network.outputs)
-        with jax.enable_x64(self.state.float64):
-            prober = Prober(self.state, patterns, measurement, Noise.checked(self.network, noise))
-            measured = prober(self.state.params(), Hosts())
-        where = prober.design, prober.allotment
-        results = {
-            name: labels.measure(self.network, *where, name, measured[name])
-            for name in (*names, *dict(measurement.own_measures))
-        }
-        shown = prober.allotment.patterns
-        coords = {"weight": shown.weights, "name": shown.names if with_names else None}
-        if "pattern_error" in results:
-            known = {name: labels.for_each_owner(*where, x) for name, x in coords.items() if x is not None}
-            results["pattern_error"] = results["pattern_error"].assign_coords(known)
-        return results
-
-    def _patterns(self, given: Stimuli | None, with_targets: bool = True, static: bool = False) -> Conditions:
-        if given is None:
-            return self.state.protocol.patterns
-        if isinstance(given, pd.DataFrame) and self.coding and self.coding.finds_inputs_in(given.columns):
-            return self.read(given, with_targets=with_targets).patterns
-        if not isinstance(given, Patterns | Sweep):
-            return as_patterns(self.state.protocol, given, static)
-        for patterns in sets_in(given):
-            if self.coding and getattr(patterns, "coding", None):
-                self.coding.check_agrees(patterns.coding)  # type: ignore[arg-type]
-        return given
-
-    def _in_cell(self, given: Stimuli | None, place: tuple[int, ...]) -> Patterns:
-        patterns = self._patterns(given)
-        if not isinstance(patterns, Sweep):
-            return patterns
-        if given is not None:
-            raise InputError("This takes one set of patterns at a time, and no Sweep of them.")
-        return patterns.sets[place[self.state.design.dims.index(str(patterns.name))]]
 
 
 def _training() -> ModuleType:

@@ -65,6 +65,11 @@ class EnsembleState:
         """The numbers in one member's optimiser."""
         return sum(x[0].size for x in self.subjects.optimiser)
 
+    @property
+    def output_origin(self) -> dict[str, np.ndarray]:
+        """What was taken off each output layer's targets, where that is not 0."""
+        return {j: x for j, x in self.origin.items() if j in self.protocol.network.losses and x.any()}
+
     def params(self) -> Arrays:
         """Every member's weights, or with early stopping its best.
 
@@ -112,7 +117,9 @@ class EnsembleState:
         """By input layer, each subject's mean of each unit over its own training patterns."""
         network = self.protocol.network
         subjects = self.design.subjects
-        if not isinstance(patterns := self.protocol.patterns, Patterns):
+        by_cell = [mean.reshape(self.design.cells, -1) for mean, _ in self.constants.scaling.values()]
+        patterns = self.protocol.patterns
+        if not isinstance(patterns, Patterns) or any((means != means[0]).any() for means in by_cell):
             raise InputError("Gaps cannot be filled under a Sweep of training sets. Fill them in first.")
         means = {name: mean[: len(subjects)] for name, (mean, _) in self.constants.scaling.items()}
         return {

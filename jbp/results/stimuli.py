@@ -1,7 +1,7 @@
 """Whatever a user presents to a run, as patterns."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,38 @@ from jbp.design.protocol import Protocol
 from jbp.errors import InputError
 from jbp.settings import Sweep
 
+if TYPE_CHECKING:
+    from jbp.results.run import Run
+
 Stimuli: TypeAlias = Conditions | ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame
 
 
-def as_patterns(protocol: Protocol, inputs: Any, static: bool) -> Patterns:
+def patterns_of(
+    run: "Run", given: Stimuli | None, with_targets: bool = True, static: bool = False
+) -> Conditions:
+    """By default, those that it learned from."""
+    if given is None:
+        return run.state.protocol.patterns
+    if isinstance(given, pd.DataFrame) and run.coding and run.coding.finds_inputs_in(given.columns):
+        return run.read(given, with_targets=with_targets).patterns
+    if not isinstance(given, Patterns | Sweep):
+        return _as_patterns(run.state.protocol, given, static)
+    for patterns in sets_in(given):
+        if run.coding and (coding := getattr(patterns, "coding", None)):
+            run.coding.check_agrees(coding)
+    return given
+
+
+def patterns_in_cell(run: "Run", given: Stimuli | None, place: tuple[int, ...]) -> Patterns:
+    patterns = patterns_of(run, given)
+    if not isinstance(patterns, Sweep):
+        return patterns
+    if given is not None:
+        raise InputError("This takes one set of patterns at a time, and no Sweep of them.")
+    return patterns.sets[place[run.state.design.dims.index(str(patterns.name))]]
+
+
+def _as_patterns(protocol: Protocol, inputs: Any, static: bool) -> Patterns:
     """Bare inputs, in the form that the network learned from. With `static`, a table's rows are patterns."""
     network = protocol.network
     may_release = not network.plain_inputs

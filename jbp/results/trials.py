@@ -16,7 +16,11 @@ TRIALS = "trials"  # their name among a snapshot's sets
 
 def by_epoch(ensemble: EnsembleState, name: str) -> np.ndarray:
     """(member, epoch, place, ...), as it was taken. The rows are -1 wherever there was no trial."""
-    values = np.stack([snapshot.sets[TRIALS][name] for snapshot in ensemble.snapshots], axis=1)
+    parts = [np.ascontiguousarray(snapshot.sets[TRIALS][name]) for snapshot in ensemble.snapshots]
+    like = parts[0]
+    # With each member's epoch as one item, which is twice as quick where it is only a few numbers.
+    items = [x.reshape(len(x), -1).view(f"V{like[0].nbytes}") for x in parts]
+    values = np.concatenate(items, axis=1).view(like.dtype).reshape(len(like), len(parts), *like.shape[1:])
     has_stopped = np.arange(values.shape[1]) >= ensemble.subjects.epoch[:, None]
     values[has_stopped] = -1 if name == ROW else np.nan
     return values
@@ -36,7 +40,7 @@ def recorded(ensemble: EnsembleState, name: str) -> xr.DataArray:
         rows, epochs, values = _closed_up(rows, epochs, values)
     if (is_padding := padding(network, allotment, rows)) is not None:
         values[is_padding if values.ndim > 3 else is_padding[..., 0]] = np.nan
-    if name in ensemble.origin and network[name].loss:
+    if name in ensemble.output_origin:
         values = values + ensemble.origin[name]
 
     def along_trials(x: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -192,3 +192,21 @@ def tiny(patterns=PATTERNS, rate=0.1, **options):
 def test_mistakes_are_named(make, complaint):
     with pytest.raises(jbp.InputError, match=complaint):
         make()
+
+
+def test_participants_keep_their_own_numbers(tmp_path):
+    rates, orders = PerSubject({7: 0.7, 1: 0.1, 2: 0.2}), PATTERNS.per_subject({1: [0, 1, 3], 7: [2, 0]})
+    tiny(orders, rates).save(tmp_path / "run.nc")
+    run = jbp.load(tmp_path / "run.nc").then(epochs=1)
+    assert run.status["rate"].to_series().to_dict() == {1: 0.1, 7: 0.7}
+    assert run.outputs()["row"].sel(subject=7).values.tolist() == [2, 0, -1]
+    assert tiny(rate=rates).status["subject"].values.tolist() == [7, 1, 2]
+    with pytest.raises(jbp.InputError, match="no value of rate for subject 0"):
+        tiny(rate=rates, subjects=3)
+
+
+def test_gaps_are_not_filled_from_another_conditions_means():
+    far = jbp.Patterns(PATTERNS.inputs + 5, PATTERNS.targets)
+    run = tiny(Sweep({"near": PATTERNS, "far": far}), standardise=True).then(epochs=0, patterns=far)
+    with pytest.raises(jbp.InputError, match="Gaps cannot be filled"):
+        run.outputs(jbp.Patterns([[np.nan] * 3], gaps=True))

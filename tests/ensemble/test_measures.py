@@ -218,3 +218,54 @@ def test_what_never_settles_has_no_time(hub):
 def test_mistakes_are_named(use, complaint, run):
     with pytest.raises(jbp.InputError, match=complaint):
         use(run)
+
+
+def test_a_clamped_unit_is_not_scored_and_each_layer_can_be_the_cue(hub):
+    cued = jbp.Patterns(THINGS, THINGS, names=list("abcd")).cued_by()
+    table = hub.table(jbp.Sequences.held(cued, 14)).query("subject == 0")
+    assert (
+        table["pattern"].tolist() == list("abcdabcd") and table["cue"].tolist() == ["name"] * 4 + ["look"] * 4
+    )
+    assert table["name_correct"].isna().tolist() == (table["cue"] == "name").tolist()
+    naming = jbp.Patterns({"look": THINGS["look"]}, {"name": THINGS["name"]})
+    np.testing.assert_array_equal(
+        hub.settle(naming)["pattern_correct"], hub.settle(cued)["name_correct"][:, 4:]
+    )
+
+
+def test_noise_gives_settling_times_a_distribution(hub):
+    times = hub.settle({"look": THINGS["look"]}, noise={"hub": jbp.Sweep([0, 0.3])}, repeats=10)["time"]
+    assert (times[0] == hub.settle({"look": THINGS["look"]})["time"]).all()
+    assert (times[1].std("noise_repeat") > 0).mean() > 0.9
+
+
+def test_conditions_with_the_same_items_stay_apart_when_grouped(run):
+    errors = run.score(jbp.Sweep({"plain": PATTERNS, "again": PATTERNS}))["pattern_error"]
+    assert set(errors.groupby("kind").mean().dims) == {"condition", "subject", "kind"}
+    assert errors["pattern"].values.tolist() == PATTERNS.names.tolist()
+
+
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_rules_and_measures_see_standardised_outputs_in_their_own_units(offset):
+    patterns = jbp.Patterns(X, 3 * D + offset)
+    rule = scoring.nearest_target(patterns.targets)
+    options = {
+        "standardise": ["output"],
+        "record": jbp.Record("output", "accuracy", trials=True, scoring=rule),
+    }
+    run = jbp.train(
+        jbp.mlp([5, 6], output="linear"), patterns, jbp.delta(0), epochs=1, shuffle=False, **options
+    )
+    y = run.outputs().values[0]
+    expected = by_nearest("euclidean")((y - offset) / 3)
+    assert 0 < expected.mean() < 0.5
+    np.testing.assert_array_equal(run.score(scoring=rule)["pattern_correct"][0], expected)
+    np.testing.assert_array_equal(run.recorded("accuracy")[0], expected)
+    assert run.then(epochs=1, stop=jbp.accuracy_reaches(0.5, rule)).status == "limit"
+    np.testing.assert_allclose(run.measure(lambda probe: probe.activations["output"])[0], y, rtol=1e-6)
+
+
+def test_conditions_of_unequal_length_need_a_plain_input(hub):
+    seen = jbp.Patterns(THINGS, THINGS)
+    with pytest.raises(jbp.InputError, match="equally many steps"):
+        hub.settle(jbp.Sweep({"short": jbp.Sequences.held(seen, 3), "long": jbp.Sequences.held(seen, 8)}))

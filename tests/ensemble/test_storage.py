@@ -106,6 +106,36 @@ def test_a_file_in_each_format_opens_whole_and_goes_on(format, run):
             xr.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-5)
 
 
+def run_with_dynamics():
+    """The run in format-2-dynamics.nc, which holds the parts that format 1 lacked."""
+    memory = jbp.gru_layer("memory", 2, ["a"])
+    a = Layer("a", 2, dt=0.5, integrate="output", rest=0.2, clamp="soft", loss=jbp.CrossEntropy(margin=0.1))
+    network = jbp.Network(
+        [a, *memory.layers],
+        [*memory.projections, ("memory", "a")],
+        init_mean=0.1,
+        bounds=(-1, 1),
+        synchronous=True,
+    )
+    x = (1 + np.sin(np.arange(12).reshape(6, 2))) / 2
+    stream = jbp.Stream(x, x[::-1], resets=np.arange(6) == 3, properties={"word": list("aabbcc")})
+    rule = jbp.lens_delta_bar_delta(jbp.PerSubject([0.1, 0.2]))
+    scoring = jbp.scoring.last_step({"a": jbp.scoring.nearest_target(x)})
+    options = {
+        "stop": jbp.accuracy_reaches(1, scoring),
+        "record": jbp.Record("a", trials=True),
+        "batch_size": 2,
+    }
+    return jbp.train(network, Sweep({"all": stream, "some": stream[:4]}), rule, epochs=2, **options)
+
+
+def test_a_file_with_dynamics_conditions_and_trials_opens_whole_and_goes_on():
+    run, loaded = (x.resume(1) for x in (run_with_dynamics(), jbp.load(FIXTURES / "format-2-dynamics.nc")))
+    assert loaded.network == run.network and loaded.table().columns.equals(run.table().columns)
+    xr.testing.assert_allclose(loaded.weights, run.weights, rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(loaded.recorded("a"), run.recorded("a"), rtol=1e-3)
+
+
 def by_update():
     return jbp.optimiser(optax.adam, learning_rate=lambda count: 0.1 / (1 + count))
 

@@ -155,3 +155,23 @@ def test_phases_read_as_one_curve():
 def test_mistakes_are_named(make, complaint):
     with pytest.raises(jbp.InputError, match=complaint):
         make()
+
+
+def test_trials_are_drawn_as_a_learning_curve():
+    errors = train(epochs=2).recorded("error")
+    ax = jbp.plots.learning_curves(errors)
+    assert ax.get_xlabel() == "trial"
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), errors.median("subject"))
+
+
+def test_one_conditions_curriculum_holds_no_other_back():
+    steady, changing = np.ones(7), jbp.Schedule({0: np.ones(7), 4: np.arange(7)})
+    sets = jbp.Sweep({"steady": like(frequencies=steady), "changing": like(frequencies=changing)})
+    assert train(sets, epochs=9, stop=jbp.error_below(99)).epochs[:, 0].values.tolist() == [1, 5]
+
+
+def test_early_stopping_keeps_no_weights_from_before_the_last_stage():
+    opposite = jbp.Patterns(PATTERNS.inputs, 1 - PATTERNS.targets)
+    options = {"validation": opposite, "stop": jbp.early_stopping(2), "epochs": 50, "record": None}
+    assert train(like(entry=[0] * 6 + [20]), **options).outcomes["best_epoch"].min() > 20
+    assert train(**options).outcomes["best_epoch"].max() < 20

@@ -243,3 +243,13 @@ def test_a_later_change_deep_inside_a_part_reaches_no_run():
     before = run.resume(2)
     factors["all"] *= -1
     xr.testing.assert_identical(run.resume(2).weights, before.weights)
+
+
+class FourPatterns(jbp.Criterion):
+    def update(self, memory, progress):
+        return memory, len(progress.training.pattern_error) == 4
+
+
+def test_a_criterion_meets_no_padding_in_a_late_phase():
+    run = jbp.train(jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.delta(), epochs=0, stop=FourPatterns())
+    assert run.then(epochs=0).then(epochs=1).status == "converged"
