@@ -35,6 +35,7 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+RECORDS = jbp.Record("accuracy", every=1), jbp.Record("output", every=1), jbp.Record("output", trials=True)
 COMMANDS = {  # the usual subjects
     "train xor": 10_000, "train digits --holdout 0.2": 100, "expressions": 50, "megamix --actor R01": 50,
     "holons": 10, "expertise --novel greeble": 50,
@@ -84,6 +85,20 @@ def analyses(subjects: int, folder: Path) -> dict[str, float]:
     }
 
 
+def recording(name: str) -> list[float]:
+    """How many times as long a workload takes when it is recorded and that is read, for each of `RECORDS`."""
+    work = WORKLOADS[name]
+    study = ours.network(work, "squared-error"), jbp.Patterns(*work.data()), jbp.momentum()
+    options = {"subjects": work.subjects, "epochs": work.epochs, "batch_size": work.batch_size}
+
+    def train(record: jbp.Record | None, _: int) -> np.ndarray:
+        run = jbp.train(*study, **options, record=record, progress=False)
+        return (run.recorded(record.names[0]) if record else run.history["error"]).values[:2, -1]
+
+    plain, *recorded = (timed(partial(train, record))["seconds"] for record in (None, *RECORDS))
+    return [seconds / plain for seconds in recorded]
+
+
 def many_faces(folder: Path) -> Path:
     """2,016 rendered faces as files, shared among 14 actors."""
     faces = jbp.vision.render_faces(14 * 24)
@@ -98,6 +113,7 @@ def main() -> None:
     command = "-m", "jbp", "train", "xor", "--subjects", 10_000, "--epochs", 500
     pairs = [(cold(*command), cold("-c", RECIPE)) for _ in range(3)]
     show("xor for 500 epochs: the command, and the recipe", *map(min, zip(*pairs, strict=True)))
+    show("import jax", min(cold("-c", "import jax") for _ in range(3)))
     show("jbp --help", cold("-m", "jbp", "--help"))
     show("a million xor subjects, 500 epochs", cold("-c", MILLION))
     show("jbp train xor --subjects 1000000", cold("-m", "jbp", "train", "xor", "--subjects", 10**6))
@@ -111,6 +127,9 @@ def main() -> None:
         first, *larger = (timed(partial(ours.run, work, *work.data()), 3)["seconds"] for work in works)
         growth = " | ".join(f"{seconds / first:.1f}×" for seconds in larger)
         print(f"| {name}, with ten times the subjects, epochs and patterns | {growth} |")
+
+    for name in ("xor", "encoder", "readout", "digits-online", "digits-minibatch"):
+        print(f"| {name}, recorded | {' | '.join(f'{times:.1f}×' for times in recording(name))} |")
 
     with tempfile.TemporaryDirectory() as folder:
         for words, subjects in COMMANDS.items():

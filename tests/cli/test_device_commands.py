@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import jbp
 from jbp import diagnostics
 from jbp.backends import vmap
+from jbp.backends.kernel import tracing
 from jbp.cli.app import app
 from jbp.cli.cluster_text import check_text
 from jbp.network import connections
@@ -45,8 +46,9 @@ def test_check_fails_an_accelerator_that_rounds_products_as_tf32_does(only_xor, 
 
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(connections, "einsum", rounded)
-    for name in ("_compiled_steps", "_compiled_map"):  # so that no other test shares this code
-        monkeypatch.setattr(vmap, name, cache(getattr(vmap, name).__wrapped__))
+    cached = [(vmap, "_compiled_steps"), (vmap, "_compiled_map"), (tracing, "steps"), (tracing, "function")]
+    for module, name in cached:  # so that no other test shares this code
+        monkeypatch.setattr(module, name, cache(getattr(module, name).__wrapped__))
     result = command("check", "--subjects", 16, "--json")
     report = json.loads(result.stdout)
     assert result.exit_code == 1 and report["accelerator"] and not report["passed"]
