@@ -109,9 +109,8 @@ def tried_out(part: SomePart, trial: Callable[[SomePart], PyTree]) -> SomePart:
 
 def fingerprint(function: Callable[..., PyTree], *arguments: PyTree) -> str:
     """A checksum of what a function computes, which changes if a global variable that it reads does."""
-    traced = jax.make_jaxpr(lambda *given: function(*given))(
-        *arguments
-    )  # a new function, so not from a cache
+    # A new function, so not from a cache.
+    traced = jax.make_jaxpr(lambda *given: function(*given))(*arguments)
     checksum = hashlib.sha256(str(traced).encode())
     for constant in traced.consts:
         if not isinstance(constant, jax.core.Tracer):

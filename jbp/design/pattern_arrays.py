@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jbp.backends.interface import padded
 from jbp.data.patterns import Patterns
 from jbp.data.sequences import Sequences
 from jbp.data.streams import Stream
@@ -42,11 +43,8 @@ class PatternArrays(NamedTuple):
             return self
         step = 2 ** max(0, self.length.bit_length() - 3)
         length = RANKED if self.length <= RANKED else self.length | (step - 1)
-
-        def padded(x: np.ndarray) -> np.ndarray:
-            return x[np.minimum(np.arange(length), self.length - 1)]
-
-        table, thresholds = jax.tree.map(padded, (examples.table, examples.thresholds))
+        rows = padded(np.arange(self.length), length)
+        table, thresholds = jax.tree.map(lambda x: x[rows], (examples.table, examples.thresholds))
         count: Any = np.int32(self.length)
         return self._replace(
             shared=examples._replace(table=table, thresholds=thresholds, own_count=count), length=length

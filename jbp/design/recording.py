@@ -55,10 +55,8 @@ class Record:
         sets: Mapping[str, Conditions] | None = None,
         measures: Mapping[str, Measure] | None = None,
     ) -> None:
-        if (
-            not (names or measures)
-            or [every is None, per_decade is None, at is None, not trials].count(False) != 1
-        ):
+        schedules = [every is not None, per_decade is not None, at is not None, bool(trials)]
+        if not (names or measures) or sum(schedules) != 1:
             raise InputError(
                 'Say what to record, and one of every, per_decade, at and trials: Record("error", every=10).'
             )

@@ -34,7 +34,7 @@ def check_growth(before: Network, network: Network) -> None:
 
 
 def _extends(new: Projection, old: Projection) -> bool:
-    if len({(kind_of(p.connection), p.density, p.tied) for p in (new, old)}) > 1:
+    if (kind_of(new.connection), new.density, new.tied) != (kind_of(old.connection), old.density, old.tied):
         return False
     shared = tuple(map(slice, np.minimum(old.connection.shape, new.connection.shape)))
     return np.array_equal(new.connection.exists[shared], old.connection.exists[shared])

@@ -49,8 +49,7 @@ class Recorder:
             return epoch, job
         self.is_in_program = True
         jobs = [prober.job for prober in self.probers.values()]
-        measurements = (self.measurement,) * len(jobs)
-        return RecordedEpoch(epoch, measurements, tuple(self.weights)), Job(
+        return RecordedEpoch(epoch, self.measurement, tuple(self.weights)), Job(
             shared=[job.shared, *(each.shared for each in jobs)],
             own=(*job.own, *(part for each in jobs for part in each.own[:PARTS])),
             floats=job.floats + sum(each.floats for each in jobs),
@@ -66,12 +65,11 @@ class Recorder:
             return
         arrays, measures = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), observed)
         weights = dict(zip(self.weights, arrays, strict=True))
-        sets = {
-            name: prober.finished(x)
-            for (name, prober), x in zip(self.probers.items(), measures, strict=False)
-        }
         if self.trials:
             sets = {TRIALS: measures[0]}
+        else:
+            by_set = zip(self.probers.items(), measures, strict=True)
+            sets = {name: prober.finished(x) for (name, prober), x in by_set}
         for n, epoch in enumerate(epochs.tolist()):
             if self._last_epoch < last_learned:
                 rows = slice(n * self.members, (n + 1) * self.members)

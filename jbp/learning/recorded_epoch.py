@@ -9,15 +9,15 @@ from jbp.learning.epoch import Epoch
 from jbp.learning.measurement import Measurement
 from jbp.learning.subject import Status, SubjectState
 
-PARTS = 3  # of a subject's own arrays, for the epoch and for each measurement
+PARTS = 3  # of a subject's own arrays, for the epoch and for each set
 
 
 @dataclass(frozen=True)
 class RecordedEpoch:
-    """See `backends.interface.Program`. Its arguments are the epoch's, and then each measurement's."""
+    """See `backends.interface.Program`. Its arguments are the epoch's, and then each pattern set's."""
 
     epoch: Epoch
-    measurements: tuple[Measurement, ...]  # one for each set of patterns
+    measurement: Measurement  # taken on each set of patterns
     weights: tuple[str, ...]
 
     @property
@@ -37,7 +37,7 @@ class RecordedEpoch:
         """The recorded weights, and each set's measures or the last epoch's trials."""
         has_diverged = subject.status == Status.DIVERGED.value
         params = {name: jnp.where(has_diverged, jnp.nan, w) for name, w in subject.params.items()}
-        measured = [measure(shared[n], own[n] + (params,)) for n, measure in enumerate(self.measurements, 1)]
+        measured = [self.measurement(shared[n], own[n] + (params,)) for n in range(1, len(shared))]
         return [params[name] for name in self.weights], [subject.trials] if self.epoch.trials else measured
 
     def is_running(self, subject: SubjectState) -> Array:

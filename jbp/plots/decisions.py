@@ -30,7 +30,7 @@ def decision_regions(
     """
     ax = axes(ax)
     network = run.network
-    points = _side_by_side(network.inputs, patterns.inputs)
+    points = _side_by_side(network.inputs, patterns.inputs, "inputs")
     if points.ndim != 2 or points.shape[1] != 2:
         raise InputError(
             "Decision regions need a network with two inputs, and patterns that all subjects share."
@@ -42,7 +42,9 @@ def decision_regions(
     outputs = _outputs(run, np.stack(np.meshgrid(x, y), -1).reshape(-1, 2), chosen)
     names = outputs["unit"].values if outputs.shape[-1] > 1 else "01"
     colours = np.array([to_rgb(COLOURS[n % len(COLOURS)]) for n in range(len(names))])
-    targets = None if patterns.targets is None else _side_by_side(network.outputs, patterns.targets)
+    targets = (
+        None if patterns.targets is None else _side_by_side(network.outputs, patterns.targets, "targets")
+    )
     midway = 0.5 if targets is None else (np.nanmin(targets) + np.nanmax(targets)) / 2
     image = _votes(_classes(network, outputs.values, midway), colours).reshape(resolution, resolution, -1)
     ax.imshow(image, origin="lower", extent=(x[0], x[-1], y[0], y[-1]), aspect="auto")
@@ -91,7 +93,5 @@ def _classes(network: Network, outputs: np.ndarray, midway: float) -> np.ndarray
     return np.where(np.isnan(outputs).any(-1), NONE_ON, classes)
 
 
-def _side_by_side(layers: list[Layer], given: Any) -> np.ndarray:
-    return np.concatenate(
-        list(by_layer(layers, given, "inputs" if layers[0].loss is None else "targets").values()), axis=-1
-    )
+def _side_by_side(layers: list[Layer], given: Any, role: str) -> np.ndarray:
+    return np.concatenate(list(by_layer(layers, given, role).values()), axis=-1)

@@ -18,9 +18,8 @@ class Block(NamedTuple):
     start: int  # the epochs that came before
     members: np.ndarray
     curves: dict[str, Any]  # each (epoch, member)
-    lengths: np.ndarray | None = (
-        None  # of each member's curves, if some end early; later entries mean nothing
-    )
+    # Of each member's curves, if some end early. Later entries mean nothing.
+    lengths: np.ndarray | None = None
 
     def curve(self, name: str, epochs: int) -> np.ndarray:
         """Its first epochs, with NaN once a member has stopped."""

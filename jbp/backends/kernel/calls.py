@@ -85,9 +85,8 @@ class Caller:
         size = self.plan.team
         self._make_scratch(members)
         scratch = [self.scratch.get() for _ in range(members)]
-        started = threading.Barrier(
-            members * size
-        )  # a thread must not wait in the kernel for one that never came
+        # A thread must not wait in the kernel for one that never came.
+        started = threading.Barrier(members * size)
 
         def run(thread: int) -> None:
             member, rank = divmod(thread, size)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from jbp.backends.kernel import loops, sums
 from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, long_axes, sources, uniform
 from jbp.backends.kernel.code import Carried
-from jbp.backends.kernel.graph import Operation, Shape, carried_count
+from jbp.backends.kernel.graph import Operation, Shape, carried_count, unstacked_count
 from jbp.backends.kernel.memory import Memory
 from jbp.backends.kernel.values import Value
 
@@ -20,7 +20,7 @@ def scan(memory: Memory, run: Run, operation: Operation, xs: list[Array], spent:
     [body] = operation.bodies
     length = operation.params["length"]
     count = carried_count(operation)
-    unstacked = sum(a.shape == b.shape for a, b in zip(body.inputs, xs, strict=True))
+    unstacked = unstacked_count(operation)
     fixed = [loops.settled(memory, x) for x in xs[: unstacked - count]]
     stacked = [_by_rows(memory, x) for x in xs[unstacked:]]
     state = begin(memory, xs[unstacked - count : unstacked], spent)

@@ -82,6 +82,11 @@ def carried_count(scan: Operation) -> int:
     return sum(a.shape == b.shape for a, b in zip(scan.bodies[0].outputs, scan.outputs, strict=True))
 
 
+def unstacked_count(scan: Operation) -> int:
+    """How many of a scan's inputs its body takes whole: the fixed ones, and then the carried."""
+    return sum(a.shape == b.shape for a, b in zip(scan.bodies[0].inputs, scan.inputs, strict=True))
+
+
 def _inline(closed: Any, inputs: list[Variable], operations: list[Operation]) -> list[Variable]:
     jaxpr = getattr(closed, "jaxpr", closed)
     constants = [
@@ -131,7 +136,7 @@ def _trimmed_scan(scan: Operation, live: set[Variable]) -> Operation:
     carried = carried_count(scan)
     wanted = [n < carried or x in live for n, x in enumerate(scan.outputs)]
     body = scan.bodies[0].only(wanted)
-    unstacked = sum(a.shape == b.shape for a, b in zip(body.inputs, scan.inputs, strict=True))
+    unstacked = unstacked_count(scan)
     used = body.used().union(body.inputs[unstacked - carried : unstacked])
     kept = [x in used for x in body.inputs]
     return scan._replace(
