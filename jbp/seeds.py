@@ -37,7 +37,7 @@ def random_bits(seed: int, purpose: Purpose, subjects: np.ndarray, count: int, l
     for consecutive in np.split(subjects, np.flatnonzero(np.diff(subjects) != 1) + 1):
         generator.state = origin
         parts.append(generator.advance(int(consecutive[0]) * count).random_raw((len(consecutive), count)))
-    return np.concatenate(parts)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def uniform(seed: int, purpose: Purpose, subjects: np.ndarray, count: int, label: str = "") -> np.ndarray:

@@ -19,14 +19,23 @@ LONG_TEXT = 32  # bytes; longer names are shared rather than copied
 
 
 def labelled(design: Design, by_member: np.ndarray, *dims: str) -> xr.DataArray:
+    return xr.DataArray(_by_cell(design, by_member), design.coords, [*design.dims, *dims])
+
+
+def _dataset(design: Design, arrays: dict[str, np.ndarray], **coords: np.ndarray) -> xr.Dataset:
+    """Labelled all at once, since xarray is slow to align arrays that have labels already."""
+    variables = {name: ([*design.dims, *coords], _by_cell(design, x)) for name, x in arrays.items()}
+    return xr.Dataset(variables, {**design.coords, **coords})
+
+
+def _by_cell(design: Design, by_member: np.ndarray) -> np.ndarray:
     values = by_member.reshape(design.shape + by_member.shape[1:])
     values.flags.writeable = False  # it may be a view of the state that a run goes on from
-    return xr.DataArray(values, design.coords, [*design.dims, *dims])
+    return values
 
 
 def history(ensemble: EnsembleState, part: slice = slice(None)) -> xr.Dataset:
-    curves = {name: labelled(ensemble.design, x, "epoch") for name, x in ensemble.curves(part).items()}
-    return xr.Dataset(curves, {"epoch": epoch_numbers(ensemble)[part]})
+    return _dataset(ensemble.design, ensemble.curves(part), epoch=epoch_numbers(ensemble)[part])
 
 
 def epoch_numbers(ensemble: EnsembleState) -> np.ndarray:
@@ -44,7 +53,7 @@ def outcomes(ensemble: EnsembleState) -> xr.Dataset:
     }
     if subjects.best is not None:
         values["best_epoch"] = subjects.best.epoch
-    return xr.Dataset({name: labelled(ensemble.design, x) for name, x in values.items()})
+    return _dataset(ensemble.design, values)
 
 
 def weights(network: Network, design: Design, name: str, values: np.ndarray, *before: str) -> xr.DataArray:

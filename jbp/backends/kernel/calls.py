@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from queue import SimpleQueue
 
 import jax
@@ -15,7 +15,7 @@ from jbp.backends.kernel.graph import Graph
 from jbp.backends.kernel.kernels import Arguments, Kernel, Layout
 from jbp.threads import in_threads
 
-TILES_PER_WORKER = 4  # so that all finish at about the same time
+TILES_PER_WORKER = 4  # of the work that is left
 LEAST_SHARED = 1 / 1000  # of a pause; less work is not worth a thread
 PATIENCE = 60  # seconds for a team's threads to start
 
@@ -68,15 +68,11 @@ class Caller:
             self._in_tiles(addresses, len(members), steps, on_tile)
 
     def _in_tiles(self, addresses: list[int], members: int, steps: int, on_tile: OnTile) -> None:
-        workers = self.plan.workers
-        vectors = math.ceil(members / self.plan.lanes)
-        pauses = vectors * steps / self.plan.steps_per_pause
-        tiles = min(vectors, workers * TILES_PER_WORKER, math.ceil(pauses / LEAST_SHARED))
-        tile = math.ceil(vectors / tiles) * self.plan.lanes
-        self._make_scratch(min(tiles, workers))
+        tiles = list(_tiles(self.plan, members, steps))
+        self._make_scratch(min(len(tiles), self.plan.workers))
 
-        def run(first: int) -> None:
-            count = min(tile, members - first)
+        def run(tile: tuple[int, int]) -> None:
+            first, count = tile
             scratch = self.scratch.get()
             try:
                 self.kernel(scratch, addresses, first, count, 0, 1)
@@ -84,7 +80,7 @@ class Caller:
                 self.scratch.put(scratch)
             on_tile(first, count)
 
-        list(in_threads(run, range(0, members, tile), workers))
+        list(in_threads(run, tiles, self.plan.workers))
 
     def _in_teams(self, addresses: list[int], members: int) -> None:
         size = self.plan.team
@@ -105,6 +101,17 @@ class Caller:
     def _make_scratch(self, count: int) -> None:
         for _ in range(count - self.scratch.qsize()):
             self.scratch.put(self.kernel.new_scratch())
+
+
+def _tiles(chosen: plan.Plan, members: int, steps: int) -> Iterator[tuple[int, int]]:
+    """Each one's first member and count. They shrink, so that threads finish together on unequal cores too."""
+    fewest = LEAST_SHARED * chosen.steps_per_pause / steps
+    first = 0
+    while left := members - first:
+        vectors = max(fewest, left / (chosen.lanes * chosen.workers * TILES_PER_WORKER))
+        count = min(left, math.ceil(vectors) * chosen.lanes)
+        yield first, count
+        first += count
 
 
 def as_traced(x: np.ndarray) -> np.ndarray:
