@@ -12,6 +12,7 @@ import jbp
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_loading_every_public_name_starts_no_back_end_and_changes_no_setting():
     script = (
         "import jax; before = dict(jax.config.values)\n"

@@ -77,6 +77,7 @@ def test_the_commands_turn_the_librarys_arguments_into_their_options():
     assert in_options(message) == "Say --no-header, --as classes, --group, --skip-proc or --at rate=0.1."
 
 
+@pytest.mark.slow
 def test_training_resumes_from_its_own_checkpoint_only(tmp_path):
     def train(epochs, rate=0.5, **options):
         return jbp.train(

@@ -86,6 +86,7 @@ def check_lowering(work):
     ],
     ids=["tiny", "rprop", "adam", "own", "lbfgs", "recurrent", "convolutional", "hebbian", "perceptron"],
 )  # fmt: skip
+@pytest.mark.slow
 def test_training_lowers_for_cuda_and_tpu_in_full_float32(network, patterns, rule, options, gpu):
     train = partial(jbp.train, network, patterns, rule, epochs=1, **{"subjects": 1000} | options)
     text = check_lowering(train)[0].mlir_module()

@@ -38,6 +38,7 @@ def test_check_passes_and_says_when_there_is_only_a_cpu(only_xor, tmp_path):
     assert "already holds summary.json" in command("check", "--out", tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_check_fails_an_accelerator_that_rounds_products_as_tf32_does(only_xor, monkeypatch):
     def rounded(specification, *operands):
         if operands[0].dtype == "float32":

@@ -70,6 +70,7 @@ def test_expressions_on_a_folder_keeps_names_as_text_and_does_not_overwrite(rend
         (slice(0), "no rows"),
     ],
 )
+@pytest.mark.slow
 def test_a_set_that_will_not_do_is_refused(keep, complaint, rendered, tmp_path):
     result = jbp(
         "megamix",

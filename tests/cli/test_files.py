@@ -95,6 +95,7 @@ def test_predictions_are_the_saved_subjects_own(swept, tmp_path):
     assert idle["=kind agreement"].mean() < found["=kind agreement"].mean()
 
 
+@pytest.mark.slow
 def test_an_interrupted_command_resumes_to_the_same_end_and_only_as_itself(swept, tmp_path, monkeypatch):
     folder, line, whole = swept
     line = (*line, "--epochs", 40, "--checkpoint", tmp_path / "c.nc")

@@ -111,6 +111,7 @@ def test_help_and_import_do_not_load_jax():
     assert "TASK_OR_FILE" in listing.stdout and "typer" in listing.stderr and "jax" not in listing.stderr
 
 
+@pytest.mark.slow
 def test_results_are_written_even_if_every_subject_diverges(tmp_path):
     np.savetxt(tmp_path / "t.csv", np.random.default_rng(0).normal(size=(200, 3)), delimiter=",")
     result = report(tmp_path / "t.csv", "--rate", 1e30, "--subjects", 2, "--epochs", 3, "--out", tmp_path)
@@ -139,6 +140,7 @@ def test_a_perceptron_learns_and_and_or_but_never_xor(tmp_path):
         assert (result["train_accuracy"] == 1) == bool(converged)
 
 
+@pytest.mark.slow
 def test_hidden_sizes_are_swept_and_two_inputs_get_their_regions_drawn(tmp_path):
     result = report("xor", "--hidden", 1, "--hidden", 6, "--subjects", 32, "--out", tmp_path)
     one, six = result["sweep"]

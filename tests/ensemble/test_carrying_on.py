@@ -67,6 +67,7 @@ def test_another_rule_starts_afresh():
         lambda: optax.adam(0.05),
     ],
 )
+@pytest.mark.slow
 def test_the_same_call_does_the_same_in_memory_and_after_loading(make, tmp_path):
     rule = make()
     (run := train(rule)).save(tmp_path / "run.nc")

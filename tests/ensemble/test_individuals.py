@@ -88,7 +88,7 @@ def test_a_checkpoint_with_other_individual_values_is_refused(tmp_path):
         train([0.1, 0.3])
 
 
-@pytest.mark.parametrize("layout", ["units", "vmap"])
+@pytest.mark.parametrize("layout", ["units", pytest.param("vmap", marks=pytest.mark.slow)])
 def test_conditions_are_the_runs_that_their_sets_would_give_alone(layout, force_plan, float64, tmp_path):
     force_plan(layout)
     few = jbp.Patterns(PATTERNS.inputs[:3], PATTERNS.targets[:3], weights=[1, 2, 3], names=list("abc"))
@@ -147,6 +147,7 @@ def test_repeats_have_their_own_draws_and_the_first_is_the_plain_one():
 
 
 @pytest.mark.parametrize("layout", ["subjects", "vmap"])
+@pytest.mark.slow
 def test_weights_start_about_their_mean_and_stay_within_bounds(layout, force_plan, float64):
     force_plan(layout)
     layers = [jbp.Layer("x", 3), jbp.Layer("y", 2)]

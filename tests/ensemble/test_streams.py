@@ -90,6 +90,7 @@ def test_subjects_may_have_their_own_streams_of_any_length_and_are_tested_with_c
     )
 
 
+@pytest.mark.slow
 def test_a_learner_carries_a_stream_step_by_step(float64):
     network = jbp.elman([3, 4, 2], truncate=2)
     init, step = jbp.learner(network, jbp.momentum(0.3, 0.5), stream=True)

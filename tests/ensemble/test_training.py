@@ -34,7 +34,9 @@ def test_every_layout_and_back_end_trains_as_plain_numpy_does(layout, count, bat
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("batch_size", [1, 4, 30])
+@pytest.mark.parametrize(
+    "batch_size", [pytest.param(1, marks=pytest.mark.slow), 4, pytest.param(30, marks=pytest.mark.slow)]
+)
 def test_subjects_with_their_own_patterns_and_unequal_splits(layout, batch_size, float64, force_plan):
     force_plan(layout=layout)
     rng, network = np.random.default_rng(0), jbp.mlp([3, 4, 2])

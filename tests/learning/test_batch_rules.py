@@ -90,6 +90,7 @@ def test_weight_elimination_descends_its_cost(float64):
 
 @pytest.mark.parametrize("layout", ["units", "vmap"])
 @pytest.mark.parametrize("rule", [jbp.conjugate_gradient, jbp.lbfgs])
+@pytest.mark.slow
 def test_line_searches_reach_the_ridge_solution_that_descent_is_far_from(rule, layout, float64, force_plan):
     force_plan(layout=layout)
     rng = np.random.default_rng(0)

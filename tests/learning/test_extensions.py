@@ -157,6 +157,7 @@ NUMBERS = {
 
 
 @pytest.mark.parametrize("name", NUMBERS)
+@pytest.mark.slow
 def test_a_networks_number_can_be_swept_and_another_value_compiles_nothing(name, compilations, tmp_path):
     make, values = NUMBERS[name]
     patterns = jbp.Sequences.held(PATTERNS, 3) if name == "dt" else PATTERNS

@@ -45,7 +45,9 @@ def check_gives_trains_result(network, rule, patterns, batch_size):
     assert not np.allclose(errors[:, 0], errors[:, -1])
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * RULES[x]().in_batch_mode) for x in RULES]
+)
 def test_a_users_loop_gives_trains_result_with_every_rule(name, float64):
     rule = RULES[name]()
     if not rule.signal.supervised:
@@ -64,6 +66,7 @@ def test_a_users_loop_gives_trains_result_with_every_rule(name, float64):
     ],
     ids=["momentum", "optimiser", "finished"],
 )
+@pytest.mark.slow
 def test_and_with_schedules(rule, float64):
     rule = rule if isinstance(rule, jbp.Rule) else jbp.optimiser(rule)
     check_gives_trains_result(NETWORK, rule, PATTERNS, 2)
@@ -84,6 +87,7 @@ SETTLING = jbp.Network(
 
 
 @pytest.mark.parametrize("network", [MAPS, jbp.elman([3, 4, 2]), SETTLING], ids=["maps", "elman", "settling"])
+@pytest.mark.slow
 def test_and_with_other_architectures(network, float64):
     patterns = jbp.Sequences.held(PATTERNS, 3) if network.recurrent else PATTERNS
     check_gives_trains_result(network, jbp.momentum(0.3), patterns, 2)
@@ -149,15 +153,16 @@ def test_learning_can_be_differentiated_and_mapped_over_a_setting(learn, float64
     assert abs(slope) > 1e-5 and slope == pytest.approx((nearby[1] - nearby[0]) / 2e-6, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_key_draws_weights_in_their_range_and_sparse_wiring_that_lasts():
     layers = [Layer("input", 20), Layer("output", 10)]
     network = jbp.Network(layers, [Projection("input", "output", density=0.25, init_range=2)])
     init, step = jbp.learner(network, jbp.delta(), frozen="bias->output")
-    states = jax.vmap(init)(jax.random.split(KEY, 50))
+    states = jax.jit(jax.vmap(init))(jax.random.split(KEY, 50))
     w = np.asarray(states.params["input->output"])
     assert ((w != 0).sum((1, 2)) == 50).all() and 1.99 < abs(w).max() <= 2 and abs(w.mean()) < 0.02
     assert len(np.unique(w != 0, axis=0)) == 50
-    after = jax.vmap(step, (0, None, None))(states, np.full(20, 0.1), np.ones(10))[0].params
+    after = jax.jit(jax.vmap(step, (0, None, None)))(states, np.full(20, 0.1), np.ones(10))[0].params
     np.testing.assert_array_equal(after["input->output"] != w, w != 0)
     np.testing.assert_array_equal(after["bias->output"], states.params["bias->output"])
 

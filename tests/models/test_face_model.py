@@ -34,6 +34,7 @@ def test_nothing_that_is_fitted_sees_the_test_actor(study, rendered):
     assert usual.sizes["subject"] == 8 or not usual.equals(spoilt)  # the other folds do learn from that actor
 
 
+@pytest.mark.slow
 def test_shuffled_labels_are_not_learned(rendered):
     shuffled = np.random.default_rng(0).permuted(rendered.emotions.reshape(4, 6), axis=1).ravel()
     true, false = (
@@ -43,6 +44,7 @@ def test_shuffled_labels_are_not_learned(rendered):
     assert true.notes == ["17 components, not 50: the other actors' images have no more"]
 
 
+@pytest.mark.slow
 def test_receptive_fields_are_the_regression_from_components_to_pixels(rendered, megamix):
     scores = fit_without(rendered, "R02", 50, "pca", 0).project(rendered.gabor)
     folds, seen = stack_folds(["R02"], [scores], 50), rendered.actors != "R02"

@@ -112,6 +112,7 @@ def test_a_network_can_be_the_face_models_pca_stage(method, rendered):
     assert study.settings["components found by"] == method and study.accuracy[0] > 0.7
 
 
+@pytest.mark.slow
 def test_the_control_has_an_experts_outputs_and_nothing_to_individuate(gallery):
     tasks = earlier_tasks(gallery, "greeble")
     taught = {name: (~np.isnan(targets[0])).sum() for name, targets in tasks.items()}

@@ -91,12 +91,14 @@ def test_the_model_is_compared_with_the_people_who_saw_these_faces(rendered):
     assert study.control.accuracy[0] < 0.4
 
 
+@pytest.mark.slow
 def test_megamix_on_noise_supports_nothing():
     study = models.megamix(noise_textures(4, seed=5), subjects=8)
     verdicts = [finding.verdict for finding in study.findings]
     assert "not specific" in verdicts and not any(finding.held for finding in study.findings)
 
 
+@pytest.mark.slow
 def test_the_circumplex_is_tested_only_against_peoples_own(rendered):
     study = models.megamix(rendered, subjects=8, actor="R02")
     assert study.human_order is None and study.findings[5].held is None
@@ -113,6 +115,7 @@ def test_a_boundary_effect_that_is_only_the_middle_steps_is_matched_away():
     assert readouts.matched_boundary_effect(humped + 0.25 * across, across) == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_untrained_units_respond_with_the_eyes_covered_but_complete_nothing():
     study = models.holons(vision.render_people(6), subjects=2, components=12)
     found = {claim.text: x for claim, x in study.measurements.items()}

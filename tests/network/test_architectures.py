@@ -71,18 +71,18 @@ def assert_matches_autodiff(network, steps, seed=0, damaged=False):
     alive = {layer.name: np.arange(layer.size) != 1 for layer in harmed}
     noise = {layer.name: rng.normal(0, 0.2, (3, steps, layer.size)) for layer in harmed}
 
-    damage = jbp.Damage(alive, noise)
-    trace = jbp.forward(network, params, inputs, damage)
-    gradients = jbp.weight_gradients(
-        network, trace, jbp.local_gradients(network, params, trace, targets, damage)
-    )
+    def by_hand(w):
+        damage = jbp.Damage(alive, noise)
+        trace = jbp.forward(network, w, inputs, damage)
+        delta = jbp.local_gradients(network, w, trace, targets, damage)
+        return jbp.error(network, trace, targets).sum(), jbp.weight_gradients(network, trace, delta)
 
     def total(w):
         return sum(error_at(network, w, inputs, targets, t, alive, noise) for t in range(steps))
 
-    error, expected = jax.value_and_grad(total)(params)
-    np.testing.assert_allclose(jbp.error(network, trace, targets).sum(), error, atol=1e-10, rtol=0)
-    assert_trees_close(gradients, expected)
+    found, expected = jax.jit(lambda w: (by_hand(w), jax.value_and_grad(total)(w)))(params)
+    np.testing.assert_allclose(found[0], expected[0], atol=1e-10, rtol=0)
+    assert_trees_close(found[1], expected[1])
 
 
 @st.composite
@@ -146,7 +146,7 @@ SHARED = {
 }
 
 
-@pytest.mark.parametrize("damaged", [False, True])
+@pytest.mark.parametrize("damaged", [pytest.param(False, marks=pytest.mark.slow), True])
 @pytest.mark.parametrize("name", SHARED)
 def test_shared_and_missing_weights(name, damaged, float64):
     assert_matches_autodiff(SHARED[name], 2, damaged=damaged)
@@ -156,6 +156,7 @@ def test_shared_and_missing_weights(name, damaged, float64):
 @pytest.mark.parametrize(
     "name", ["strided and padded", "subsampling", "masked, and tied across time", "truncated"]
 )
+@pytest.mark.slow
 def test_ensembles_learn_sequences_of_any_length_by_these_gradients(name, layout, float64, force_plan):
     force_plan(layout=layout)
     averaged = [Layer("x", 2), Layer("out", 3, dt=0.5)], [("x", "out"), Projection("out", "out", delay=1)]

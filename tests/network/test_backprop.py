@@ -51,6 +51,7 @@ def assert_matches_autodiff(network, seed):
     assert_trees_close(jbp.weight_gradients(network, trace, delta), by_weight)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(networks(), st.integers(0, 1000))
 def test_gradients_of_generated_graphs_match_autodiff(network, seed):
@@ -106,6 +107,7 @@ def test_cross_entropy_of_hard_targets_is_scikit_learns_log_loss(output, float64
     assert float(jbp.error(network, trace, targets).mean()) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.slow
 def test_the_passes_work_under_a_users_jit_vmap_and_grad(float64):
     network, (inputs, targets) = jbp.mlp([2, 3, 1]), (jbp.tasks.xor().inputs, jbp.tasks.xor().targets)
     params = jbp.initial_weights(network)

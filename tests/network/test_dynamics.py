@@ -126,7 +126,7 @@ def random_inputs(network, rng, count=3):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 30))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 30))]
 )
 def test_gradients_of_random_dynamics_match_autodiff(seed, float64):
     rng = np.random.default_rng(seed)
@@ -234,6 +234,7 @@ def test_a_gated_layers_size_can_be_swept():
     assert (hidden > 0).values.tolist() == [[True, True, False], [True, True, True]]
 
 
+@pytest.mark.slow
 def test_cross_entropys_margin_zeroes_small_misses_only(float64):
     loss, v, d = jbp.CrossEntropy(margin=0.2), logit(np.array([0.85, 0.7])), np.ones(2)
     np.testing.assert_allclose(loss.energy(jbp.Logistic(), v, expit(v), d), [0, -np.log(0.7)])

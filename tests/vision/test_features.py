@@ -48,6 +48,7 @@ def test_components_are_scikit_learns_on_z_scores():
     assert len(vision.fit_components(seen, 50).axes) == 19
 
 
+@pytest.mark.slow
 def test_optical_flow_finds_a_known_shift():
     texture = ndimage.gaussian_filter(IMAGE[:97, :80], 2).astype(np.float32)
     texture = 0.15 * (texture - texture.mean()) / texture.std()

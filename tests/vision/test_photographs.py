@@ -155,6 +155,7 @@ def test_photographs_that_need_it_are_aligned_and_one_with_no_face_is_left_out(r
         assert np.corrcoef(image.ravel(), original.ravel())[0, 1] > 0.85
 
 
+@pytest.mark.slow
 def test_the_pupils_of_the_london_set_are_found(real_data):
     errors = []
     for path in sorted((real_data / "london" / "neutral").iterdir()):

@@ -104,7 +104,7 @@ class Caller:
 
 
 def _tiles(chosen: plan.Plan, members: int, steps: int) -> Iterator[tuple[int, int]]:
-    """Each one's first member and count. They shrink, so that threads finish together on unequal cores too."""
+    """Each one's first member and count. They shrink, so that even unequal cores finish together."""
     fewest = LEAST_SHARED * chosen.steps_per_pause / steps
     first = 0
     while left := members - first:

@@ -107,7 +107,7 @@ def assert_alike(run, reference):
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, *range(4, 36)))]
+    "seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, *range(3, 36)))]
 )
 def test_random_studies(seed, float64):
     train = study(seed)
@@ -172,7 +172,9 @@ def test_the_plan_suits_the_work(sizes, subjects, batch, expected, monkeypatch):
     assert (plans[0].lanes > 1, plans[0].team) == expected
 
 
-@pytest.mark.parametrize("batch_size", [1, 8, "all"])
+@pytest.mark.parametrize(
+    "batch_size", [pytest.param(1, marks=pytest.mark.slow), 8, pytest.param("all", marks=pytest.mark.slow)]
+)
 def test_a_growing_set_seldom_compiles_and_learns_as_it_would_unpadded(
     batch_size, compilations, monkeypatch, float64
 ):

@@ -13,7 +13,7 @@ from tests.backends.kernel.elsewhere import between_guard_pages
 from tests.backends.kernel.programs import program
 from tests.backends.kernel.running import PROCESSORS, by_jax, on_kernel
 
-SEEDS = [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 90))]
+SEEDS = [*range(7), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(7, 90))]
 
 
 def check(function, shared, own, *layouts, **where):
