@@ -28,14 +28,19 @@ class Process:
         command = [python, "-m", "benchmarks.measure", side, workload]
         pipe = subprocess.PIPE
         self.process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=ROOT, text=True, bufsize=1)
-        self.said = self.process.stdout.readline().strip()
+        self.listen()
 
     def take_turn(self) -> None:
         time.sleep(REST)
         self.process.stdin.write("\n")
+        self.listen()
+
+    def listen(self) -> None:
         self.said = self.process.stdout.readline().strip()
         if self.said != WAITING:
             self.process.communicate()
+            if self.process.returncode:
+                sys.exit(f"The side {self.side} failed.")
 
 
 def started(workload: str, pythons: list[str]) -> Iterator[Process]:

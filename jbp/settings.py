@@ -62,8 +62,9 @@ class Sweep:
     def __rmul__(self, _: object) -> NoReturn:
         """The first thing that optax does with a learning rate."""
         raise InputError(
-            f"A {type(self).__name__} cannot be multiplied. To vary an optax optimiser's setting, give jbp "
-            "the function that makes it: jbp.optimiser(optax.sgd, learning_rate=...)."
+            f"A {type(self).__name__} cannot be multiplied: multiply its values first. To vary an optax "
+            "optimiser's setting, give jbp the function that makes it: "
+            "jbp.optimiser(optax.sgd, learning_rate=...)."
         )
 
 

@@ -94,6 +94,11 @@ class Array:
     def axes(self) -> tuple[int, ...]:
         return tuple(range(len(self.shape)))
 
+    @property
+    def is_zero(self) -> bool:
+        """Whether it is known to be all zeros before the kernel runs."""
+        return self.uniform is not None and self.uniform.number == 0
+
     def is_along(self, axis: int) -> bool:
         """Whether vectors along that axis can be loaded."""
         return self.shape[axis] == 1 or any(place.strides[axis] in (0, 1) for place in self.places)

@@ -14,6 +14,7 @@ from jbp.backends.kernel.turning import turn
 from jbp.backends.kernel.values import INT64, Value, integers
 
 WRITTEN_OUT = 8  # elements or vectors, up to which a loop is not worth having
+UNROLLED = 5  # elements in each pass of a cheap loop, whose own counting would otherwise tell
 COSTLY = 20  # instructions; half as many such elements are written out, to save compiling
 TURNING = 0.25  # cycles for each element that is copied to another layout
 EVENLY_SHARED = 32  # passes, from which a loop divides well among threads
@@ -129,10 +130,14 @@ def assign(memory: Memory, pairs: Sequence[tuple[Array, Array]]) -> None:
     make_readable(memory, [x for _, x in pairs], axis)
 
     def body(block: list[Indices]) -> None:
-        write_all(memory, pairs, block[0])
+        for index in block:
+            write_all(memory, pairs, index)
 
     steps = steps_over(memory, first.shape, axis, all(target.places[0].is_padded for target, _ in pairs))
     is_costly = max(x.cost for _, x in pairs) >= COSTLY
+    last = len(first.shape) - 1
+    if memory.lanes > 1 and not is_costly and steps and steps[last].passes > WRITTEN_OUT:
+        steps[last] = steps[last]._replace(block=UNROLLED)
     write_loops(memory, steps, body, WRITTEN_OUT // 2 if is_costly else WRITTEN_OUT)
 
 

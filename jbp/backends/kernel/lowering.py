@@ -84,10 +84,10 @@ class Lowering:
             return function(*values).seen_as(output.dtype)
 
         cost = elementwise.COSTS.get(name, 1)
-        result = None if is_shared else _rescaled(name, xs)
-        result = result or memory.mapped(
-            rounded if is_shared else function, output.shape, output.dtype, xs, cost
-        )
+        if is_shared:
+            result = memory.mapped(rounded, output.shape, output.dtype, xs, cost)
+        else:
+            result = _rescaled(name, xs) or memory.mapped(function, output.shape, output.dtype, xs, cost)
         result.patch = patches.of_elementwise(name, xs)
         if name == "select_n":
             result.sparse = patches.entries_chosen(memory, result, xs[1:])
@@ -170,16 +170,11 @@ class Lowering:
 def _rescaled(name: str, xs: list[Array]) -> Array | None:
     """If this only multiplies by a number an array that has a cheaper way to do that."""
     for x, other in zip(xs, reversed(xs), strict=True):
-        if x.rescaled and name == "mul" and other.uniform is not None:
+        if not x.rescaled or other.uniform is None:
+            continue
+        if name == "mul":
             return x.rescaled(other.uniform)
-        if (
-            x.rescaled
-            and name == "sub"
-            and x.dtype.kind == "f"
-            and x is xs[1]
-            and other.uniform is not None
-            and other.uniform.number == 0
-        ):
+        if name == "sub" and x.dtype.kind == "f" and x is xs[1] and other.is_zero:
             return x.rescaled(other.uniform.like(-1))
     return None
 

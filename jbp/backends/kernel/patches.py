@@ -16,7 +16,7 @@ from jbp.backends.kernel.values import INT64, Value
 
 def entries_chosen(memory: Memory, result: Array, cases: Sequence[Array]) -> Sparse | None:
     """A choice between a sparse vector and 0, as in a mask, has entries only where that vector has."""
-    others = [x for x in cases if not _is_zero(x)]
+    others = [x for x in cases if not x.is_zero]
     if len(others) != 1 or (entries := _as_vector(others[0])) is None:
         return None
     loops.make_readable(memory, [result, *entries[:2]], None)
@@ -39,7 +39,7 @@ def of_elementwise(name: str, xs: Sequence[Array]) -> Patch | None:
     for x, other in zip(xs, reversed(xs), strict=True):
         if x.patch is None or x.patch.base is not None:
             continue
-        if name in ("mul", "neg") or (name in ("add", "sub") and _is_zero(other)):
+        if name in ("mul", "neg") or (name in ("add", "sub") and other.is_zero):
             return x.patch
         if name == "add" or (name == "sub" and x is xs[1]):
             return x.patch._replace(base=other)
@@ -82,7 +82,3 @@ def _for_entries(memory: Memory, entries: Sparse, body: Callable[[Indices, Index
 
 def _as_vector(x: Array) -> Sparse | None:
     return x.sparse if x.sparse and x.size == x.shape[-1] else None
-
-
-def _is_zero(x: Array) -> bool:
-    return x.uniform is not None and x.uniform.number == 0
