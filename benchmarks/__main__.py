@@ -1,4 +1,4 @@
-"""Time `jbp.train` beside its peers: `python -m benchmarks [WORKLOAD ...] [--python OTHER]`."""
+"""Time `jbp.train` beside its peers: `python -m benchmarks [WORKLOAD ...]`."""
 
 import json
 import subprocess
@@ -22,10 +22,9 @@ REST = 0.05  # seconds before each turn, in which the last side's threads stop s
 class Process:
     """One side, which has made its first call."""
 
-    def __init__(self, python: str, side: str, workload: str) -> None:
-        self.python = python
+    def __init__(self, side: str, workload: str) -> None:
         self.side = side
-        command = [python, "-m", "benchmarks.measure", side, workload]
+        command = [sys.executable, "-m", "benchmarks.measure", side, workload]
         pipe = subprocess.PIPE
         self.process: Any = subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd=ROOT, text=True, bufsize=1)
         self.listen()
@@ -43,27 +42,23 @@ class Process:
                 sys.exit(f"The side {self.side} failed.")
 
 
-def started(workload: str, pythons: list[str]) -> Iterator[Process]:
-    """The sides on JAX run in every Python, and the others in the first that has them."""
+def started(workload: str) -> Iterator[Process]:
     for side in (side for side in SIDES if SIDES[side].suits(WORKLOADS[workload])):
-        for python in pythons:
-            if (process := Process(python, side, workload)).said == "null":  # it is not installed
-                continue
-            yield process
-            if side in STEADIED:
-                yield Process(python, side, workload)
-            if SIDES[side].package != "jax":
-                break
+        if (process := Process(side, workload)).said == "null":  # it is not installed
+            continue
+        yield process
+        if side in STEADIED:
+            yield Process(side, workload)
 
 
-def compare(workload: str, pythons: list[str]) -> list[dict[str, Any]]:
+def compare(workload: str) -> list[dict[str, Any]]:
     """The sides take turns, since the speed of a shared machine changes from one minute to the next."""
-    processes = list(started(workload, pythons))
+    processes = list(started(workload))
     while waiting := [process for process in processes if process.said == WAITING]:
         for process in waiting:
             process.take_turn()
     rows: list[dict[str, Any]] = []
-    for (side, _), twins in groupby(processes, lambda process: (process.side, process.python)):
+    for side, twins in groupby(processes, lambda process: process.side):
         row = min((json.loads(process.said) for process in twins), key=lambda row: row["seconds"])
         same = alike(row, row.pop("ours", rows[0] if rows else row))
         times = {name: float(f"{row[name]:.4g}") for name in ("first", "seconds")}
@@ -75,9 +70,6 @@ def compare(workload: str, pythons: list[str]) -> list[dict[str, Any]]:
 
 def main(
     workloads: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(WORKLOADS)}.")] = None,
-    python: Annotated[
-        list[str] | None, typer.Option(help="Another Python that has jbp, and its own JAX.")
-    ] = None,
     publish: Annotated[
         bool, typer.Option("--publish", help="Rewrite the manual's tables and figure.")
     ] = False,
@@ -87,9 +79,7 @@ def main(
         raise typer.BadParameter(f"Unknown workloads {sorted(unknown)}; the choices are {list(WORKLOADS)}.")
     if publish and workloads:
         raise typer.BadParameter("--publish needs all the workloads.")
-    rows = [
-        row for name in workloads or WORKLOADS for row in compare(name, [sys.executable, *(python or ())])
-    ]
+    rows = [row for name in workloads or WORKLOADS for row in compare(name)]
     from benchmarks import page  # only now: each side would inherit the peak memory of its imports
 
     print(f"\n{page.tables(rows)}")

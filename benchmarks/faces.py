@@ -32,7 +32,7 @@ KERNELS = [[gabor.gabor_kernel(w, angle).astype(np.complex64) for angle in ANGLE
 
 def gabor_by_fft(image: np.ndarray) -> np.ndarray:
     image = (image - image.mean()) / image.std()
-    points = np.ix_(*map(gabor.grid_points, image.shape, gabor.GRID))
+    points = np.ix_(*map(gabor.grid_points, image.shape, gabor.GRID, strict=True))
     responses = []
     for scale in KERNELS:
         padded = np.pad(image, len(scale[0]) // 2, "symmetric")

@@ -12,31 +12,24 @@ from benchmarks.workloads import WORKLOADS
 from jbp.plots import COLOURS
 
 Row = dict[str, Any]
-JAX_SIDES = [side for side in SIDES if SIDES[side].package == "jax"]
 
 
-def by_workload(rows: list[Row], jax: str) -> dict[str, dict[str, Row]]:
-    """Each workload's sides, with those on JAX in this version."""
+def by_workload(rows: list[Row]) -> dict[str, dict[str, Row]]:
     found: dict[str, dict[str, Row]] = {}
     for row in rows:
-        if row["side"] not in JAX_SIDES or row["version"] == jax:
-            found.setdefault(row["workload"], {})[row["side"]] = row
+        found.setdefault(row["workload"], {})[row["side"]] = row
     return found
 
 
 def tables(rows: list[Row]) -> str:
-    """Every side with the first version of JAX, and with any other the speed of the sides on JAX."""
-    first, *others = dict.fromkeys(row["version"] for row in rows if row["side"] == "jbp")
     sides = [side for side in SIDES if any(row["side"] == side for row in rows)]
-    speed = "jbp's time, and how many times as long each peer takes"
-    parts = [
-        (speed, first, sides, _speed),
-        *((speed, jax, JAX_SIDES, _speed) for jax in others),
-        ("First call, which includes compilation, and peak memory", first, sides, _waiting),
-    ]
+    cells = {
+        "jbp's time, and how many times as long each peer takes": _speed,
+        "First call, which includes compilation, and peak memory": _waiting,
+    }
     return "\n\n".join(
-        f"**{title}, with JAX {jax}**\n\n{_table(by_workload(rows, jax), shown, cell)}"
-        for title, jax, shown, cell in parts
+        f"**{title}, with JAX {rows[0]['version']}**\n\n{_table(by_workload(rows), sides, cell)}"
+        for title, cell in cells.items()
     )
 
 
@@ -61,7 +54,7 @@ def publish(rows: list[Row], root: Path) -> None:
     text = re.sub(between, lambda _: tables(rows), path.read_text(encoding="utf-8"), flags=re.DOTALL)
     path.write_text(text, encoding="utf-8")
 
-    found, figure = by_workload(rows, rows[0]["version"]), Figure((8, 4.4), layout="constrained")
+    found, figure = by_workload(rows), Figure((8, 4.4), layout="constrained")
     ax = figure.subplots()
     for side, colour, marker in zip(list(SIDES)[1:], COLOURS, "os^Dv", strict=False):
         places = [

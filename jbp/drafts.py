@@ -60,7 +60,7 @@ class _Draft:
         self.partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:12]}.partial")
         try:
             self.file = os.fdopen(os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
-        except (AttributeError, OSError):  # another system, or a network's file system
+        except AttributeError, OSError:  # another system, or a network's file system
             self.file = self.partial.open("x+b")
 
     def write(self, contents: Contents) -> None:

@@ -21,8 +21,7 @@ def memory() -> int:
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limits = [usable, *_core_limits(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]
+    limits = [os.process_cpu_count() or 1, *_core_limits(), _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")]
     return min(limit for limit in limits if limit > 0)
 
 

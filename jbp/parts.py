@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.core import Jaxpr
 from jaxtyping import PyTree
 
 from jbp.errors import InputError
@@ -31,9 +32,6 @@ class Part:
         jax.tree_util.register_pytree_node(cls, _flatten, _unflatten)
 
 
-SomePart = TypeVar("SomePart", bound=Part)
-
-
 def numbers_of(part: Part) -> dict[str, Any]:
     """The attributes that are traced, by name."""
     attributes = attributes_of(part)
@@ -51,7 +49,7 @@ def attributes_of(part: object) -> dict[str, Any]:
     }
 
 
-def compiled_in(part: SomePart) -> SomePart:
+def compiled_in[SomePart: Part](part: SomePart) -> SomePart:
     """A copy with no leaves. Its numbers are constants in compiled code, so a slope of 1 costs nothing."""
     constant = copy.copy(part)
     vars(constant)[TRACED] = ()
@@ -82,7 +80,7 @@ def frozen_copy(part: Any) -> Any:
     return kept
 
 
-def tried_out(part: SomePart, trial: Callable[[SomePart], PyTree]) -> SomePart:
+def tried_out[SomePart: Part](part: SomePart, trial: Callable[[SomePart], PyTree]) -> SomePart:
     """A `frozen_copy` that shares compiled code with other parts only if `trial` shows that they act alike.
 
     If its code needs the values of its attributes, as in `if self.gain > 1`, those are compiled in.
@@ -118,12 +116,12 @@ def fingerprint(function: Callable[..., PyTree], *arguments: PyTree) -> str:
     return checksum.hexdigest()
 
 
-def _constants(closed: Any) -> Iterator[Any]:
+def _constants(jaxpr: Any) -> Iterator[Any]:
     """A jaxpr's arrays, which its text leaves out, and those of the functions that it calls."""
-    yield from getattr(closed, "consts", ())
-    for equation in closed.eqns:
+    yield from jaxpr.consts
+    for equation in jaxpr.eqns:
         for value in jax.tree.leaves(equation.params):
-            if hasattr(value, "eqns"):
+            if isinstance(value, Jaxpr):
                 yield from _constants(value)
 
 

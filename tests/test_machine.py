@@ -28,7 +28,7 @@ def limits(tmp_path, monkeypatch):
     for cached in ("_memory_limits", "_core_limits"):
         monkeypatch.setattr(machine, cached, getattr(machine, cached).__wrapped__)
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     return lay_out
 
 

@@ -45,7 +45,7 @@ class Measured(NamedTuple):
     untested: str = ""  # why it can settle nothing, if so
     control: Any = None  # the same measure, as a `Measured`, where the claimed cause is absent
 
-    def beside(self, control: "Measured") -> "Measured":
+    def beside(self, control: Measured) -> Measured:
         """With the result of the claim's control."""
         return self._replace(control=control)
 
@@ -173,7 +173,7 @@ def untested(reason: str) -> Measured:
 
 
 def least_favourable(
-    claim: "Claim", bounds: xr.DataArray, subjects: int, form: str, kind: str = "mean"
+    claim: Claim, bounds: xr.DataArray, subjects: int, form: str, kind: str = "mean"
 ) -> Measured:
     """Pick the worst case, for a claim that must hold in each of several cases.
 

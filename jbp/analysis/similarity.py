@@ -131,7 +131,7 @@ def cluster(matrix: xr.DataArray, method: str = "average") -> xr.DataArray:
 
     def tree(pairs: np.ndarray) -> np.ndarray:
         if np.isfinite(pairs).all():
-            return linkage(pairs, method)  # type: ignore[arg-type]
+            return linkage(pairs, method)
         return np.full((matrix.sizes["pattern"] - 1, 4), np.nan)
 
     trees = xr.apply_ufunc(
@@ -209,7 +209,7 @@ def _distances(tables: np.ndarray, metric: str) -> np.ndarray:
     first, second = np.triu_indices(tables.shape[1], 1)
     size = len(first) * tables.shape[2]
     if metric not in ("euclidean", "correlation", "cosine") or not 0 < size < FEW_DIFFERENCES:
-        return np.array([distance.pdist(table, metric) for table in tables])  # type: ignore[call-overload]
+        return np.array([distance.pdist(table, metric) for table in tables])
 
     def of_some(x: np.ndarray) -> np.ndarray:
         if metric == "correlation":

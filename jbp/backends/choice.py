@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Literal
 
 import jax
 from jaxtyping import PyTree
@@ -21,7 +21,6 @@ from jbp.settings import check_name
 
 BackendName = Literal["kernel", "vmap"]
 BACKENDS: dict[str, Backend] = {"kernel": kernel, "vmap": vmap}
-Result = TypeVar("Result")
 
 
 @cache
@@ -74,7 +73,7 @@ def map_members(
     return hosts.join(share, map_members(function, job.only(share), asked, Hosts()))[1]
 
 
-def _on_first_that_can(
+def _on_first_that_can[Result](
     asked: BackendName | None, use: Callable[[Backend], Result]
 ) -> tuple[BackendName, Result]:
     name = first_choice(asked)

@@ -1,7 +1,5 @@
 """The devices of this process."""
 
-from __future__ import annotations
-
 import jax
 
 
@@ -17,4 +15,4 @@ def platform() -> str:
 
 
 def default_device() -> jax.Device | str | None:
-    return jax.config.jax_default_device  # type: ignore[attr-defined]
+    return jax.config.jax_default_device

@@ -75,13 +75,13 @@ class Job:
         rows = [as_slice(part.rows[members]) for part in self.own]
         return [rows_of(x, index) for leaves, index in zip(self._leaves, rows, strict=True) for x in leaves]
 
-    def with_code_of(self, function: Callable[[PyTree, PyTree], PyTree]) -> "Job":
+    def with_code_of(self, function: Callable[[PyTree, PyTree], PyTree]) -> Job:
         """For a `function(shared, own)` that calls a user's code."""
         own = tuple(take(part.arrays, part.rows[0]) for part in self.own)
         with compiling_user_code():
             return replace(self, code=fingerprint(function, self.shared, own))
 
-    def only(self, members: np.ndarray) -> "Job":
+    def only(self, members: np.ndarray) -> Job:
         return replace(self, own=tuple(Indexed(part.arrays, part.rows[members]) for part in self.own))
 
     @cached_property

@@ -52,7 +52,7 @@ def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTre
     return whole
 
 
-def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> "OnDevices":
+def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> OnDevices:
     return OnDevices(program, job, state, reported)
 
 
@@ -214,7 +214,7 @@ def _chunk_width(members: int, floats: int, devices: int) -> int:
 
 
 def _mesh(members: int) -> Mesh:
-    devices = local_devices()[: 1 if jax.config.jax_disable_jit else members]  # type: ignore[attr-defined]
+    devices = local_devices()[: 1 if jax.config.jax_disable_jit else members]
     return Mesh(np.array(devices), (AXIS,))
 
 

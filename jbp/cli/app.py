@@ -19,7 +19,7 @@ for command in (
     train.train, predict.predict, studies.expressions, studies.megamix, studies.holons, studies.expertise,
     cluster.check, cluster.merge,
 ):  # fmt: skip
-    app.command()(command)  # type: ignore[type-var]
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

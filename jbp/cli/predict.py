@@ -83,7 +83,7 @@ def predict(
 
 def _load_voters(
     path: Path, cell: dict[str, float], count: int | None, seed: int
-) -> tuple["jbp.Run", list[str]]:
+) -> tuple[jbp.Run, list[str]]:
     """The subjects that did not diverge, or `count` of them at random, and any note on that."""
     import numpy as np
 

@@ -176,7 +176,7 @@ def _is_run_of(folder: Path, checkpoint: Path | None) -> bool:
     return checkpoint is not None and checkpoint.resolve() == (folder / RUN_FILE).resolve()
 
 
-def _checkpoint(path: Path | None, folder: Folder | None) -> "jbp.Checkpoint | None":
+def _checkpoint(path: Path | None, folder: Folder | None) -> jbp.Checkpoint | None:
     """If it is the folder's own run, saving it puts any report there out of date."""
     if path is None:
         return None
@@ -187,7 +187,7 @@ def _checkpoint(path: Path | None, folder: Folder | None) -> "jbp.Checkpoint | N
 
 def _recipe(
     source: str, size: int | None, test: Path | None, format: "Format | None", options: dict[str, Any]
-) -> "jbp.recipes.Recipe":
+) -> jbp.recipes.Recipe:
     if source in TASKS and options:
         raise InputError(
             f"{source} is a built-in task, and {next(iter(options))} is for tables or other files."

@@ -81,7 +81,7 @@ class Coding:
         found = {str(heading).casefold() for heading in headings}
         return self.header and all(column.name.casefold() in found for column in self.inputs)
 
-    def check_agrees(self, other: "Coding") -> None:
+    def check_agrees(self, other: Coding) -> None:
         """Refuse patterns, coded as `other`, in which a unit would mean something else.
 
         Columns that only have other names agree, and so do new units that come after the old ones.

@@ -207,7 +207,7 @@ class Patterns:
         padded[np.arange(lengths.max()) < lengths[:, None]] = table.ravel()
         return self.with_rows(padded, subject_numbers(len(padded) if subjects is None else subjects))
 
-    def cued_by(self, *layers: str) -> "Patterns":
+    def cued_by(self, *layers: str) -> Patterns:
         """Repeat each pattern once for each cue layer, with the other layers released from their clamps.
 
         The patterns must be static, shared by all subjects, and have their inputs by layer.

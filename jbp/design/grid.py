@@ -66,7 +66,7 @@ class Design:
         cells = np.arange(0, self.members, len(self.subjects))
         return (cells[:, None] + self.subjects.searchsorted(subjects)).ravel()
 
-    def only(self, flags: np.ndarray) -> "Design":
+    def only(self, flags: np.ndarray) -> Design:
         individual = {name: values[flags] for name, values in self.individual.items()}
         return replace(self, subjects=self.subjects[flags], individual=individual)
 
@@ -122,7 +122,7 @@ class Design:
             return Indexed(self.by_member(settings), members)
         return Indexed(self._spread(settings, 1), self.cell_of(members))
 
-    def widened(self, settings: Named, inherited: Named = ()) -> "Design":
+    def widened(self, settings: Named, inherited: Named = ()) -> Design:
         """The design with a dimension for each new sweep, and a coordinate for each new `PerSubject`."""
         known = {setting for _, setting in _sweeps(inherited)}
         individual = dict(self.individual)
@@ -155,7 +155,7 @@ class Design:
             raise InputError(f'A Sweep and a PerSubject are both called {name!r}. Give one name="...".')
         return Design(sweeps, self.subjects, tied, individual)
 
-    def continued(self, settings: Named, inherited: Named) -> "Design":
+    def continued(self, settings: Named, inherited: Named) -> Design:
         """`widened`, for a later phase or test: a new sweep must not pass for an older dimension."""
         known = {sweep for _, sweep in _sweeps(inherited) if not isinstance(sweep, PerSubject)}
         known |= {Sweep(values, dim) for dim, values in self.tied.values()}
@@ -168,7 +168,7 @@ class Design:
                 )
         return self.widened(settings, inherited)
 
-    def members_in(self, narrower: "Design") -> np.ndarray:
+    def members_in(self, narrower: Design) -> np.ndarray:
         """For each member, the one that it stems from in a design that this one widens."""
         members = np.arange(self.members)
         earlier_cell = self.cell_of(members) // (self.members // narrower.members)

@@ -32,7 +32,7 @@ class PatternArrays(NamedTuple):
     def own_size(self) -> int:
         return sum(leaf[0].size for leaf in jax.tree.leaves(self.own))
 
-    def in_a_usual_size(self) -> "PatternArrays":
+    def in_a_usual_size(self) -> PatternArrays:
         """Padded by up to a quarter, so that sets of nearly this length share compiled code.
 
         The padding changes no order of presentation, since it never changes how `seeds.shuffle` works.

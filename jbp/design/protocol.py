@@ -98,7 +98,7 @@ class Protocol:
             sets |= dict(zip(labels, sets_in(given), strict=True))
         return sets
 
-    def with_sets(self, sets: Mapping[str, Patterns]) -> "Protocol":
+    def with_sets(self, sets: Mapping[str, Patterns]) -> Protocol:
         given: dict[str, Any] = {
             name: Sweep({x: sets[f"{name}[{x}]"] for x in old.values}, old.name)
             if isinstance(old, Sweep)
@@ -139,7 +139,7 @@ class Protocol:
             return {}
         return self.record.sets or {"training": self.patterns}
 
-    def checked(self) -> "Protocol":
+    def checked(self) -> Protocol:
         """The protocol with each argument in one standard form."""
         network = self.network
         rule = self.rule

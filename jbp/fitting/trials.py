@@ -1,7 +1,5 @@
 """Participants' own trials, judged by the likelihood of their responses."""
 
-from typing import TypeVar
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,7 +13,6 @@ from jbp.fitting.result import Fit, information_criteria
 from jbp.fitting.task import Task, places_among
 from jbp.readers.sheets import MISSING
 
-Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 LEAST_PROBABILITY = 1e-9  # so that one impossible response does not hide all the others
 NUMBERS_PER_CALL = 2**24  # bounds the memory of a step
 
@@ -83,7 +80,7 @@ class TrialData:
         predictions = self.table.assign(probability=probability, held_out=self.is_held_out)
         return Fit(self._named(estimates), self._named(at_bound), scores, predictions)
 
-    def _named(self, values: Labelled) -> Labelled:
+    def _named[Labelled: (xr.Dataset, xr.DataArray)](self, values: Labelled) -> Labelled:
         if self.pooled:
             return values.squeeze("function", drop=True)
         return values.rename(function="participant").assign_coords(

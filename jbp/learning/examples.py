@@ -43,7 +43,7 @@ class Examples(NamedTuple):
         last = 0 if self.stages is None else self.stages[-1]
         return last if self.entry is None else jnp.maximum(last, self.entry[-1])
 
-    def at(self, epoch: Array | int) -> "Examples":
+    def at(self, epoch: Array | int) -> Examples:
         """A curriculum as it stands after so many epochs."""
         count = self.own_count
         thresholds = self.thresholds
@@ -54,7 +54,7 @@ class Examples(NamedTuple):
             thresholds = None if thresholds is None else among_first(thresholds, count)
         return self._replace(own_count=count, thresholds=thresholds, stages=None, entry=None)
 
-    def at_end(self) -> "Examples":
+    def at_end(self) -> Examples:
         thresholds = (
             self.thresholds if self.stages is None or self.thresholds is None else self.thresholds[-1]
         )

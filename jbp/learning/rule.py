@@ -74,7 +74,7 @@ class Rule:
     signal: Signal = field(default_factory=Signal)
     in_batch_mode: bool = False  # whether it compares one update's gradient with the next
 
-    def at(self, epoch: Array | int) -> "Rule":
+    def at(self, epoch: Array | int) -> Rule:
         """The rule as it stands after this many epochs, with plain values in place of schedules."""
 
         def value(setting: Any) -> Any:
@@ -99,7 +99,7 @@ class Rule:
         settings = {name: x.value if isinstance(x, Fixed) else x for name, x in self.settings.items()}
         return optax.chain(clip, self.build(**settings))
 
-    def for_network(self, network: Network) -> "Rule":
+    def for_network(self, network: Network) -> Rule:
         """The rule checked against the network, with any rates by projection completed."""
         self.signal.check(network)
         if not isinstance(rates := self.settings.get("rate"), dict):

@@ -41,7 +41,7 @@ class StreamMemory(NamedTuple):
             return targets
         return {j: _joined(jnp.full_like(self.recent.outputs[j], jnp.nan), d) for j, d in targets.items()}
 
-    def after(self, trace: Trace) -> "StreamMemory":
+    def after(self, trace: Trace) -> StreamMemory:
         recent = None
         if self.recent is not None:
             recent = jax.tree.map(lambda old, x: x[-len(old) :], self.recent, self.with_recent(trace))

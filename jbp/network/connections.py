@@ -307,7 +307,7 @@ class Convolution(Connection):
         units = np.pad(units, [(0, 0), *((p, p) for p in padding)], constant_values=-1)
         if np.greater(kernel, units.shape[1:]).any():
             raise InputError(f"a kernel of {kernel} does not fit in maps shaped {self.source[1:]}")
-        windows = np.lib.stride_tricks.sliding_window_view(units, kernel, tuple(range(1, units.ndim)))  # type: ignore[call-overload]
+        windows = np.lib.stride_tricks.sliding_window_view(units, kernel, tuple(range(1, units.ndim)))
         return windows[:, *(slice(None, None, step) for step in stride)]
 
     @cached_property

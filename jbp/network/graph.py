@@ -229,7 +229,7 @@ class Network:
         return {layer.name: layer.sweep for layer in self.layers if layer.sweep}
 
     @cached_property
-    def structure(self) -> "Network":
+    def structure(self) -> Network:
         """The network without its initialisation settings, which compiled code does not depend on."""
         bare = [replace(p, init_range=None, density=None) for p in self.projections]
         return self.changed(projections=bare, init_range=0.5, init_mean=0.0)
@@ -240,7 +240,7 @@ class Network:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
         return given | {"init_mean": dict(self.init_mean), "bounds": dict(self.bounds)}
 
-    def changed(self, **arguments: Any) -> "Network":
+    def changed(self, **arguments: Any) -> Network:
         """Copy the network with other values for some of its arguments.
 
         Args:
@@ -271,7 +271,7 @@ class Network:
 
     def users_code(self) -> str:
         """Return a checksum of any units and losses of your own, which tracks the variables they read."""
-        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        if jax.config.jax_disable_jit:
             return ""  # nothing is compiled, and their code expects plain numbers
         return "".join(layer.users_code() for layer in self.computing)
 
@@ -287,7 +287,7 @@ class Network:
 
         return ", ".join(map(words, self.layers))
 
-    def with_units(self, layer: str, added: int | Sequence[str]) -> "Network":
+    def with_units(self, layer: str, added: int | Sequence[str]) -> Network:
         """Copy the network with more units at the end of one layer, to grow it in `Run.then`.
 
         Args:

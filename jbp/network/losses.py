@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -195,7 +196,7 @@ class CrossEntropy(Loss):
         if self.margin is not None:
             set_fields(self, margin=checked("margin", self.margin, below=1))
 
-    def for_binary_targets(self) -> "CrossEntropy":
+    def for_binary_targets(self) -> Self:
         """The same loss for targets that are all 0, 1 or NaN, whose entropy of 0 need not be worked out."""
         quicker = copy.copy(self)
         set_fields(quicker, is_binary=self.radius == 0)

@@ -73,7 +73,7 @@ def check_archive(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
-    except (zipfile.BadZipFile, NotImplementedError):
+    except zipfile.BadZipFile, NotImplementedError:
         raise InputError(f"{path.name} is damaged, locked, or not really a {suffix(path)} file.") from None
 
 

@@ -80,7 +80,7 @@ def with_labels_as_written(sheet: Sheet, names: Collection[str]) -> pd.DataFrame
         codes, spellings = pd.factorize(written[name].reindex(frame.index).mask(np.isnan(numbers)))
         values = np.empty(len(spellings) + 1)  # the spare place takes the empty cells
         values[codes] = numbers
-        labels = list(map(_label, spellings, values))
+        labels = list(map(_label, spellings, values, strict=False))
         order = dict.fromkeys(label for _, label in sorted(zip(values, labels, strict=False)))
         places = pd.Index(list(order), dtype=object).get_indexer(labels)
         frame[name] = pd.Categorical.from_codes(np.append(places, -1)[codes], list(order))

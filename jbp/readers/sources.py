@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from jbp.readers.sheets import Sheet, asked_for, with_labels_as_written
 from jbp.readers.weka import read_arff
 from jbp.readers.workbooks import read_workbook
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray
+type Source = str | os.PathLike[str] | pd.DataFrame | np.ndarray
 Format = Literal["table", "lens", "fann", "snns", "proben1"]
 
 WORKBOOKS = (".xlsx", ".xlsm")

@@ -88,7 +88,7 @@ class Recipe:
         epochs: int | None = None,
         tolerance: float | None = None,
         **settings: Number,
-    ) -> "Recipe":
+    ) -> Recipe:
         """Copy the recipe with other choices, as the options of `jbp train` make them.
 
         Args:
@@ -182,9 +182,9 @@ class Recipe:
         if self.decay is not None:
             settings.setdefault("decay", self.decay(len(self.patterns)))
         make = {"adam": _adam, "rprop": _rprop}.get(self.rule) or rules.RULES[self.rule.replace("-", "_")]
-        return make(**settings)  # type: ignore[operator]
+        return make(**settings)
 
-    def _with_rule(self, name: str) -> "Recipe":
+    def _with_rule(self, name: str) -> Recipe:
         check_name("rule", name, names.RULES)
         if name == self.rule:
             return self

@@ -28,7 +28,7 @@ class Block(NamedTuple):
             np.copyto(curve, np.nan, where=first + np.arange(len(curve))[:, None] >= self.lengths)
         return curve
 
-    def only(self, members: np.ndarray) -> "Block":
+    def only(self, members: np.ndarray) -> Block:
         """For these members, in ascending order, who are numbered afresh."""
         kept = np.isin(self.members, members)
         curves = {name: np.asarray(curve)[:, kept] for name, curve in self.curves.items()}
@@ -70,7 +70,7 @@ class SpillFile:
         weakref.finalize(self, file.close)
         return file
 
-    def keep(self, array: np.ndarray) -> "np.ndarray | Spilled":
+    def keep(self, array: np.ndarray) -> np.ndarray | Spilled:
         self.room -= array.nbytes
         if self.room >= 0:
             return array

@@ -451,7 +451,7 @@ class Run:
         """
         return summarise(self.outcomes, confidence)
 
-    def select(self, subjects: ArrayLike) -> "Run":
+    def select(self, subjects: ArrayLike) -> Run:
         """Keep only some of the subjects.
 
         Args:
@@ -469,7 +469,7 @@ class Run:
         checkpoint: Checkpoint | PathLike | None = None,
         progress: bool = True,
         backend: BackendName | None = None,
-    ) -> "Run":
+    ) -> Run:
         """Continue training, as if the limit of epochs had been higher.
 
         Subjects that have converged or diverged stay stopped.
@@ -495,7 +495,7 @@ class Run:
         progress: bool = True,
         backend: BackendName | None = None,
         **changes: Any,
-    ) -> "Run":
+    ) -> Run:
         """Train the same subjects in a new phase, as for fine-tuning, transfer or a curriculum.
 
         All subjects but the diverged learn again. The rule's schedules and its state, such as momentum, carry
@@ -517,7 +517,7 @@ class Run:
         """
         return _training().then(self, epochs, restart, changes, checkpoint, progress, backend)
 
-    def lesion(self, parts: Asked, *, seed: int | None = None, repeats: int | None = None) -> "Run":
+    def lesion(self, parts: Asked, *, seed: int | None = None, repeats: int | None = None) -> Run:
         """Lesion (ablate) some of each subject's units or weights.
 
         A lesioned unit sends 0, and has and passes back no error; a lesioned weight is 0. Both stay so when

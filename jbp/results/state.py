@@ -32,7 +32,7 @@ class Snapshot(NamedTuple):
     weights: Arrays
     sets: dict[str, Arrays]
 
-    def only(self, members: np.ndarray) -> "Snapshot":
+    def only(self, members: np.ndarray) -> Snapshot:
         sets = {name: take(measures, members) for name, measures in self.sets.items()}  # in their own order
         return Snapshot(self.epoch, take(self.weights, members), sets)
 
@@ -90,7 +90,7 @@ class EnsembleState:
         like = self.subjects.error
         return {name: dense(self.history, name, like, self.epochs[part]).T for name in self.protocol.curves}
 
-    def only(self, flags: np.ndarray) -> "EnsembleState":
+    def only(self, flags: np.ndarray) -> EnsembleState:
         """The flagged subjects, in every cell."""
         members = np.flatnonzero(flags[self.design.subject_of(np.arange(self.design.members))])
         return replace(

@@ -1,7 +1,7 @@
 """Whatever a user presents to a run, as patterns."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from jbp.settings import Sweep
 if TYPE_CHECKING:
     from jbp.results.run import Run
 
-Stimuli: TypeAlias = Conditions | ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame
+type Stimuli = Conditions | ArrayLike | Mapping[str, ArrayLike] | pd.DataFrame
 
 
 def patterns_of(

@@ -165,5 +165,5 @@ def _ck_folder(path: Path) -> str:
 def _ck_emotion(path: Path) -> str:
     try:
         return dict(enumerate(CK_EMOTIONS))[float(path.read_text(encoding="utf-8"))]  # type: ignore[index]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{path} should hold one number from 0 to 7.") from None

@@ -54,7 +54,7 @@ def test_rules_that_adapt_each_weight(rule, one_weight, float64):
         g = np.asarray(
             ravel_pytree(mean_gradient(NETWORK, unravel(w), PATTERNS.inputs, PATTERNS.targets)[1])[0]
         )
-        changes, states = zip(*map(one_weight, g, np.asarray(w), states), strict=True)
+        changes, states = zip(*map(one_weight, g, np.asarray(w), states, strict=True), strict=True)
         w = w + np.array(changes)
     assert_trees_close(jbp.train(NETWORK, PATTERNS, rule, epochs=EPOCHS).params(0), unravel(w), 1e-6)
 

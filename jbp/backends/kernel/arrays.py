@@ -25,7 +25,7 @@ class Index(NamedTuple):
     def value(self, code: Code) -> Value:
         return code.integer(self.fixed) if self.moving is None else self.moving + self.fixed
 
-    def moved(self, by: Value) -> "Index":
+    def moved(self, by: Value) -> Index:
         return self._replace(moving=by if self.moving is None else self.moving + by)
 
 
@@ -54,8 +54,8 @@ class Place(NamedTuple):
 class Sparse(NamedTuple):
     """An array's rows, as the columns and values of their non-zero entries."""
 
-    columns: "Array"
-    values: "Array"
+    columns: Array
+    values: Array
     most: Value  # entries that any row has
 
 
@@ -64,7 +64,7 @@ class Patch(NamedTuple):
 
     entries: Sparse
     axis: int
-    base: "Array | None" = None  # None for zeros
+    base: Array | None = None  # None for zeros
 
 
 @dataclass(eq=False)
@@ -75,14 +75,14 @@ class Array:
     dtype: np.dtype
     varies: bool  # whether each element is a vector of members
     rule: Callable[[Indices], Value] | None = None
-    parts: list[tuple["Array", Axes]] = field(default_factory=list)  # what the rule reads
+    parts: list[tuple[Array, Axes]] = field(default_factory=list)  # what the rule reads
     cost: int = 0  # of the rule, in instructions
     places: list[Place] = field(default_factory=list)  # copies, each with another axis innermost
     since: Point | None = None  # from where in the code its memory holds it
-    pending: Callable[[int | None], "Array"] | None = None  # given the axis that is wanted innermost
+    pending: Callable[[int | None], Array] | None = None  # given the axis that is wanted innermost
     sum: "Sum | None" = None  # what is pending, if its elements can be used as they are made
     uniform: Value | None = None  # every element, if they are all the same
-    rescaled: Callable[[Value], "Array"] | None = None  # a cheaper way to multiply it by a number
+    rescaled: Callable[[Value], Array] | None = None  # a cheaper way to multiply it by a number
     sparse: Sparse | None = None
     patch: Patch | None = None
 
@@ -103,7 +103,7 @@ class Array:
         """Whether vectors along that axis can be loaded."""
         return self.shape[axis] == 1 or any(place.strides[axis] in (0, 1) for place in self.places)
 
-    def become(self, stored: "Array") -> None:
+    def become(self, stored: Array) -> None:
         self.places = stored.places
         self.since = stored.since
         self.pending = self.sum = self.rescaled = None

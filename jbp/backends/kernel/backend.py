@@ -31,7 +31,7 @@ def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTre
     return jax.tree.unflatten(traced.structure, results)
 
 
-def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> "OnCores":
+def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> OnCores:
     return OnCores(program, job, state, reported)
 
 

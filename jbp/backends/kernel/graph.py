@@ -29,7 +29,7 @@ class Operation(NamedTuple):
     params: dict[str, Any]
     inputs: list[Variable]
     outputs: list[Variable]
-    bodies: tuple["Graph", ...] = ()  # of a loop or a branch
+    bodies: tuple[Graph, ...] = ()  # of a loop or a branch
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Graph:
         ]
         return [x for x in read if x.constant is not None and x.constant.size > 1]
 
-    def only(self, wanted: Sequence[bool]) -> "Graph":
+    def only(self, wanted: Sequence[bool]) -> Graph:
         """With just the `wanted` outputs, and the operations that lead to them."""
         outputs = list(compress(self.outputs, wanted))
         live = set(outputs)
@@ -68,17 +68,17 @@ class Graph:
         return Graph(self.inputs, needed[::-1], outputs)
 
 
-def graph_of(closed: Any) -> Graph:
-    if closed.effects:  # such as jax.debug.print
+def graph_of(jaxpr: Any) -> Graph:
+    if jaxpr.effects:  # such as jax.debug.print
         raise Unsupported("side effects")
-    inputs = [_variable(aval) for aval in closed.in_avals]
+    inputs = [_variable(aval) for aval in jaxpr.in_avals]
     operations: list[Operation] = []
-    outputs = _inline(closed, inputs, operations)
+    outputs = _inline(jaxpr, inputs, operations)
     return Graph(inputs, operations, outputs).only([True] * len(outputs))
 
 
 def carried_count(scan: Operation) -> int:
-    """How many of a scan's outputs are carried, and not stacked. JAX's versions record that differently."""
+    """How many of a scan's outputs are carried, and not stacked."""
     return sum(a.shape == b.shape for a, b in zip(scan.bodies[0].outputs, scan.outputs, strict=True))
 
 
@@ -87,11 +87,8 @@ def unstacked_count(scan: Operation) -> int:
     return sum(a.shape == b.shape for a, b in zip(scan.bodies[0].inputs, scan.inputs, strict=True))
 
 
-def _inline(closed: Any, inputs: list[Variable], operations: list[Operation]) -> list[Variable]:
-    jaxpr = getattr(closed, "jaxpr", closed)
-    constants = [
-        _variable(v.aval, x) for v, x in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True)
-    ]
+def _inline(jaxpr: Any, inputs: list[Variable], operations: list[Operation]) -> list[Variable]:
+    constants = [_variable(v.aval, x) for v, x in zip(jaxpr.constvars, jaxpr.consts, strict=True)]
     known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
 
     def read(atom: Any) -> Variable:
@@ -126,7 +123,7 @@ def _inline_one_pass(scan: Any, given: list[Variable], operations: list[Operatio
         return operations[-1].outputs[0]
 
     body = scan.params["jaxpr"]
-    results = _inline(body, list(map(shaped, given, body.in_avals)), operations)
+    results = _inline(body, list(map(shaped, given, body.in_avals, strict=True)), operations)
     return [shaped(x, v.aval) for x, v in zip(results, scan.outvars, strict=True)]
 
 

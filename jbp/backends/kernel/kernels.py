@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 class Kernel:
     """Its arguments go by the names that `Writer` gave them."""
 
-    def __init__(self, writer: "Writer") -> None:
+    def __init__(self, writer: Writer) -> None:
         code = writer.code
         parameters = f"ptr {'' if writer.layout.in_teams else 'noalias'} %scratch, ptr %arguments"
         text = "\n".join([*code.definitions.values(), code.text("work", parameters)])

@@ -87,5 +87,4 @@ def steps(
 
 def _traced(function: Callable[..., PyTree], *arguments: PyTree) -> tuple[Any, PyTree]:
     traced = jax.jit(function).trace(*arguments)
-    lowered = getattr(traced, "lojax", traced)  # newer versions of JAX keep some functions whole until here
-    return lowered.jaxpr, traced.out_info
+    return traced.lojax.jaxpr, traced.out_info  # `traced.jaxpr` keeps some functions whole

@@ -32,13 +32,13 @@ def suffix(dtype: np.dtype, width: int) -> str:
     return f"v{width}{element}" if width > 1 else element
 
 
-def constant(code: "Code", number: Any, dtype: np.dtype, width: int = 1) -> "Value":
+def constant(code: "Code", number: Any, dtype: np.dtype, width: int = 1) -> Value:
     number = dtype.type(number).item()
     text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(int(number))
     return Value(code, f"splat ({type_name(dtype)} {text})" if width > 1 else text, dtype, width, number)
 
 
-def integers(code: "Code", numbers: Sequence[int], dtype: np.dtype = INT32) -> "Value":
+def integers(code: "Code", numbers: Sequence[int], dtype: np.dtype = INT32) -> Value:
     name = type_name(dtype)
     return Value(code, f"<{', '.join(f'{name} {n}' for n in numbers)}>", dtype, len(numbers))
 
@@ -64,7 +64,7 @@ class Value:
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
 
-    def __add__(self, other: Operand) -> "Value":
+    def __add__(self, other: Operand) -> Value:
         a, b = self.alike(other)
         if a.number == 0 or b.number == 0:
             return b if a.number == 0 else a
@@ -74,7 +74,7 @@ class Value:
             return b.factors[0].intrinsic("fmuladd", b.factors[1], a)
         return a.binary("fadd" if a.is_float else "add", b)
 
-    def __sub__(self, other: Operand) -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         a, b = self.alike(other)
         if b.number == 0:
             return a
@@ -82,7 +82,7 @@ class Value:
             return (-b.factors[0]).intrinsic("fmuladd", b.factors[1], a)
         return a.binary("fsub" if a.is_float else "sub", b)
 
-    def __mul__(self, other: Operand) -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         a, b = self.alike(other)
         if a.number == 1 or b.number == 1:
             return b if a.number == 1 else a
@@ -95,46 +95,46 @@ class Value:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __rsub__(self, other: Operand) -> "Value":
+    def __rsub__(self, other: Operand) -> Value:
         return self.like(other) - self
 
-    def __truediv__(self, other: Operand) -> "Value":
+    def __truediv__(self, other: Operand) -> Value:
         return self.binary("fdiv", other)
 
-    def __rtruediv__(self, other: Operand) -> "Value":
+    def __rtruediv__(self, other: Operand) -> Value:
         return self.like(other) / self
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self.code.emit(f"fneg {self}", self.dtype, self.width) if self.is_float else 0 - self
 
-    def __abs__(self) -> "Value":
+    def __abs__(self) -> Value:
         return self.intrinsic("fabs") if self.is_float else (self < 0).choose(-self, self)
 
-    def __and__(self, other: Operand) -> "Value":
+    def __and__(self, other: Operand) -> Value:
         return self.binary("and", other)
 
-    def __or__(self, other: Operand) -> "Value":
+    def __or__(self, other: Operand) -> Value:
         return self.binary("or", other)
 
-    def __xor__(self, other: Operand) -> "Value":
+    def __xor__(self, other: Operand) -> Value:
         return self.binary("xor", other)
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return self ^ ~self.dtype.type(0)
 
-    def __lshift__(self, bits: Operand) -> "Value":
+    def __lshift__(self, bits: Operand) -> Value:
         return self.binary("shl", bits)
 
-    def __rshift__(self, bits: Operand) -> "Value":
+    def __rshift__(self, bits: Operand) -> Value:
         return self.binary("ashr" if self.dtype.kind == "i" else "lshr", bits)
 
-    def __lt__(self, other: Operand) -> "Value":
+    def __lt__(self, other: Operand) -> Value:
         return self.compare("lt", other)
 
-    def __gt__(self, other: Operand) -> "Value":
+    def __gt__(self, other: Operand) -> Value:
         return self.compare("gt", other)
 
-    def compare(self, how: str, other: Operand) -> "Value":
+    def compare(self, how: str, other: Operand) -> Value:
         """`how` is one of eq, ne, lt, le, gt and ge. Only ne is true of NaN."""
         a, b = self.alike(other)
         if a.is_float:
@@ -143,30 +143,30 @@ class Value:
             test = f"icmp {'' if how in ('eq', 'ne') else 's' if a.dtype.kind == 'i' else 'u'}{how}"
         return self.code.emit(f"{test} {a}, {b.text}", BOOL, a.width)
 
-    def choose(self, if_true: Operand, if_false: Operand) -> "Value":
+    def choose(self, if_true: Operand, if_false: Operand) -> Value:
         if self.number is not None and isinstance(chosen := if_true if self.number else if_false, Value):
             return chosen
         a, b = if_true.alike(if_false) if isinstance(if_true, Value) else if_false.alike(if_true)[::-1]
         width = max(self.width, a.width)
         return self.code.emit(f"select {self}, {a.spread(width)}, {b.spread(width)}", a.dtype, width)
 
-    def at_least(self, bound: Operand) -> "Value":
+    def at_least(self, bound: Operand) -> Value:
         """It stays NaN if it is."""
         return (self < bound).choose(bound, self)
 
-    def at_most(self, bound: Operand) -> "Value":
+    def at_most(self, bound: Operand) -> Value:
         return (self > bound).choose(bound, self)
 
-    def binary(self, instruction: str, other: Operand) -> "Value":
+    def binary(self, instruction: str, other: Operand) -> Value:
         a, b = self.alike(other)
         return self.code.emit(f"{instruction} {a}, {b.text}", a.dtype, a.width)
 
-    def intrinsic(self, name: str, *others: Operand) -> "Value":
+    def intrinsic(self, name: str, *others: Operand) -> Value:
         width = max(getattr(x, "width", 1) for x in (self, *others))
         arguments = [self.like(x).spread(width) for x in (self, *others)]
         return self.code.call(f"llvm.{name}.{suffix(self.dtype, width)}", arguments, self.dtype, width)
 
-    def converted(self, dtype: np.dtype) -> "Value":
+    def converted(self, dtype: np.dtype) -> Value:
         """As JAX converts it. A float that an integer cannot hold becomes the nearest that it can."""
         if dtype == self.dtype:
             return self
@@ -187,16 +187,16 @@ class Value:
             return self._cast("sitofp" if is_signed else "uitofp", dtype)
         return self._cast(("sext" if is_signed else "zext") if is_longer else "trunc", dtype)
 
-    def seen_as(self, dtype: np.dtype) -> "Value":
+    def seen_as(self, dtype: np.dtype) -> Value:
         """The same bits. A product is rounded."""
         if dtype == self.dtype and self.number is not None:
             return self
         return self._cast("bitcast", dtype)
 
-    def like(self, other: Operand) -> "Value":
+    def like(self, other: Operand) -> Value:
         return other if isinstance(other, Value) else constant(self.code, other, self.dtype, self.width)
 
-    def alike(self, other: Operand) -> tuple["Value", "Value"]:
+    def alike(self, other: Operand) -> tuple[Value, Value]:
         """Both, at one width."""
         other = self.like(other)
         if self.width == other.width:
@@ -204,7 +204,7 @@ class Value:
         width = max(self.width, other.width)
         return self.spread(width), other.spread(width)
 
-    def spread(self, width: int) -> "Value":
+    def spread(self, width: int) -> Value:
         """A number in every lane of a vector."""
         if self.width == width:
             return self
@@ -216,20 +216,20 @@ class Value:
             f"shufflevector {first}, {wide} poison, <{width} x i32> zeroinitializer", self.dtype, width
         )
 
-    def lane(self, n: int) -> "Value":
+    def lane(self, n: int) -> Value:
         return self.code.emit(f"extractelement {self}, i32 {n}", self.dtype) if self.width > 1 else self
 
-    def shuffled(self, other: "Value", lanes: Sequence[int]) -> "Value":
+    def shuffled(self, other: Value, lanes: Sequence[int]) -> Value:
         """These lanes of the two vectors end to end."""
         mask = integers(self.code, lanes)
         return self.code.emit(f"shufflevector {self}, {other}, {mask}", self.dtype, len(lanes))
 
-    def pieces(self, width: int) -> list["Value"]:
+    def pieces(self, width: int) -> list[Value]:
         if width == self.width:
             return [self]
         return [self.shuffled(self, range(first, first + width)) for first in range(0, self.width, width)]
 
-    def _cast(self, instruction: str, dtype: np.dtype) -> "Value":
+    def _cast(self, instruction: str, dtype: np.dtype) -> Value:
         target = type_name(dtype, self.width)
         if target == self.type:  # LLVM's integers have no sign
             return Value(self.code, self.text, dtype, self.width)

@@ -34,7 +34,7 @@ class Expertise(Study):
     results: xr.Dataset
     example: xr.DataArray  # (condition, practice, image, unit): subject 0's hidden layer, for the last novel
     settings: dict[str, Any]
-    controls: "dict[str, Expertise]" = field(
+    controls: dict[str, Expertise] = field(
         default_factory=dict
     )  # the same, with something else in the experts' place
 

@@ -44,7 +44,7 @@ class Expressions(Study):
     notes: list[str]
     responses: xr.DataArray  # (image, response): the mean output for each image, while its actor is held out
     ratings: Ratings | None
-    control: "Expressions | None"  # the same study, with each actor's labels shuffled in training
+    control: Expressions | None  # the same study, with each actor's labels shuffled in training
 
     @cached_property
     def right(self) -> xr.DataArray:

@@ -47,7 +47,7 @@ class Holons(Study):
     probes: xr.Dataset  # see `_probe`, and "identified" if anyone has a photograph on both sides
     settings: dict[str, Any]
     notes: list[str]
-    control: "Holons | None" = None  # the same probes of as many untrained units
+    control: Holons | None = None  # the same probes of as many untrained units
 
     @cached_property
     def agreement(self) -> xr.DataArray:

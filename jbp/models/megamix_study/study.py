@@ -39,7 +39,7 @@ class Megamix(Study):
     settings: dict[str, Any]
     notes: list[str]
     ratings: Ratings | None = None
-    control: "Megamix | None" = None  # the same study, on noise textures
+    control: Megamix | None = None  # the same study, on noise textures
 
     @cached_property
     def identification(self) -> xr.DataArray:

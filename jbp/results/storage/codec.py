@@ -54,7 +54,7 @@ def decode(value: Any, fetch: Callable[[str], np.ndarray]) -> Any:
 def _rule(name: str, arguments: dict[str, Any]) -> Rule:
     if name in RULES:
         return RULES[name](**arguments)
-    return optimiser({f"optax.{n}": getattr(optax, n, None) for n in OPTAX}[name], **arguments)  # type: ignore[arg-type]
+    return optimiser({f"optax.{n}": getattr(optax, n, None) for n in OPTAX}[name], **arguments)
 
 
 def _patterns(kind: type[Patterns]) -> Callable[..., Patterns]:
