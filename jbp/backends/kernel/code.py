@@ -29,6 +29,7 @@ class Code:
         self.entry: list[str] = []
         self.lines: list[Any] = []
         self.known: dict[Any, Any] = {}  # what has been worked out on every path to here
+        self.stack: set[str] = set()  # the pointers that `on_stack` gave
         self.depth = 0
         self._numbers = itertools.count()
 
@@ -68,6 +69,7 @@ class Code:
     def on_stack(self, dtype: np.dtype, count: int) -> str:
         name = self.name()
         self.entry.append(f"{name} = alloca [{count * dtype.itemsize} x i8], align 64")
+        self.stack.add(name)
         return name
 
     def address(self, pointer: str, offset: int | Value, dtype: np.dtype) -> str:
@@ -91,6 +93,11 @@ class Code:
         name = f"llvm.masked.store.{suffix(value.dtype, value.width)}.p0"
         self.definitions[name] = f"declare void @{name}({value.type}, ptr, i32, {mask.type})"
         self.lines.append(f"call void @{name}({value}, ptr {pointer}, i32 {value.dtype.itemsize}, {mask})")
+
+    def store_whole(self, pointer: str, value: Value) -> None:
+        """LLVM would make a slow masked store of a choice between a new value and the one that is there."""
+        self.store(pointer, value)
+        self.lines[-1] = self.lines[-1].replace("store", "store volatile", 1)
 
     def prefetch(self, pointer: str) -> None:
         """Ask for a cache line that will soon be written. The address need not be in any array."""

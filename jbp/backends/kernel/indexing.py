@@ -157,18 +157,17 @@ def _copied(memory: Memory, table: Array, windows: Windows, result: Array) -> Ar
     loops.make_readable(memory, list(windows.starts.values()), loops.inner_axis(memory, result))
     row = next((a for a in long_axes(table.shape) if table.places[0].strides[a] == 1), None)
     columns = None if row is None else windows.axes[row]
-    is_by_member = result.varies and not table.varies and not _has_rows(table, windows, COMPARED)
+    is_by_member = result.varies and not table.varies
+    is_in_words = table.dtype.itemsize == memory.processor.vector_bytes / memory.width == 4
     can_permute = (
-        memory.processor.permute and table.dtype.itemsize == memory.processor.vector_bytes / memory.width == 4
+        memory.processor.permute and is_in_words and _has_rows(table, windows, PERMUTED * memory.width)
     )
-    if is_by_member and can_permute and _has_rows(table, windows, PERMUTED * memory.width):
-        _fill(
-            memory,
-            result,
-            windows,
-            partial(_permuted, memory, loops.turned(memory, table, *windows.starts), windows),
-        )
-    elif is_by_member and columns is not None and result.shape[columns] >= FEWEST_TURNED:
+    can_turn = columns is not None and result.shape[columns] >= FEWEST_TURNED
+    if is_by_member and can_permute:
+        by_column = loops.turned(memory, table, *windows.starts)
+        _fill(memory, result, windows, partial(_permuted, memory, by_column, windows))
+    elif is_by_member and can_turn and not _has_rows(table, windows, COMPARED):
+        assert columns is not None
         _turn_rows(memory, table, windows, result, columns)
     else:
         _fill(memory, result, windows, partial(_element, memory, table, windows))

@@ -203,9 +203,14 @@ def _report(writer: Writer, k: int, step: Value, place: Value, value: Value) -> 
     code = writer.code
     lanes = writer.layout.lanes
     columns = writer.integer("columns")
-    real = first_lanes(code, (columns - place).at_most(lanes), lanes) if lanes > 1 else None
     row = code.address(writer.pointer("report", k), step * columns + place, value.dtype)
-    code.store(row, value.spread(lanes), real)
+    value = value.spread(lanes)
+    is_ragged = columns - place < lanes
+    with code.when(~is_ragged):
+        code.store(row, value)
+    if lanes > 1:
+        with code.when(is_ragged):
+            code.store(row, value, first_lanes(code, columns - place, lanes))
     # Rows are too far apart for the processor to foresee, and a store that misses holds up all later ones.
     for lane in sorted({*range(0, lanes, LINE // value.dtype.itemsize), lanes - 1}):
         code.prefetch(code.address(row, columns + lane, value.dtype))

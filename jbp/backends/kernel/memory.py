@@ -109,9 +109,24 @@ class Memory:
         place = x.places[0]
         span = max((along.span for along in index), default=0)
         value = value.spread(self.width if span else self.lanes if x.varies else 1)
-        is_partial = 0 < span < self.width and not place.is_padded
-        mask = first_lanes(self.code, span, self.width) if is_partial else None
-        self.code.store(place.address(self.code, index, x.dtype), value, mask)
+        pointer = place.address(self.code, index, x.dtype)
+        if 0 < span < self.width and not place.is_padded:
+            self._store_part(pointer, value, span)
+        elif value.is_choice and place.memory not in self.code.stack:
+            self.code.store_whole(pointer, value)
+        else:
+            self.code.store(pointer, value)
+
+    def _store_part(self, pointer: str, value: Value, count: int) -> None:
+        if self.processor.has_masks:
+            self.code.store(pointer, value, first_lanes(self.code, count, self.width))
+            return
+        done = 0
+        while done < count:
+            size = 2 ** ((count - done).bit_length() - 1)
+            piece = value.shuffled(value, range(done, done + size)) if size > 1 else value.lane(done)
+            self.code.store(self.code.address(pointer, done, value.dtype), piece)
+            done += size
 
     def mapped(
         self, function: Callable[..., Value], shape: Shape, dtype: np.dtype, xs: list[Array], cost: int

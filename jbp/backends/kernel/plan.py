@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from jbp import machine
 from jbp.backends.interface import SECONDS_PER_CALL
-from jbp.backends.kernel import elementwise
+from jbp.backends.kernel import elementwise, processor
 from jbp.backends.kernel.graph import Graph, Operation, Shape
 from jbp.backends.kernel.lowering import ONE_AT_A_TIME
 
@@ -21,6 +21,7 @@ PRODUCT = 0.85, 1.1
 SUM = 12, 0
 WAIT = 80  # for each pass of a loop, however many vectors it takes on
 CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
+FEWEST_REGISTERS = 8  # for each of them
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
 NEAR_CACHE = 96e3  # bytes, past which the first-level cache is of little help
@@ -46,6 +47,7 @@ def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
     """For members that repeat the last of the graphs, on vectors of `width` floats."""
     workers = machine.cores()
     most = MOST_IN_VECTORS / _largest_array(graphs) if can_share_vectors(graphs) else 1
+    most = min(most, width * processor.host().registers // FEWEST_REGISTERS)
     choices = [1, *(lanes for lanes in (width, 2 * width, 4 * width) if lanes <= most)]
     cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
     lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))

@@ -55,6 +55,11 @@ class Processor(NamedTuple):
         return self.triple.partition("-")[0]
 
     @property
+    def has_masks(self) -> bool:
+        """Whether it is quick to store some of a vector's lanes. With AVX2, AMD's take a dozen cycles."""
+        return self.vector_bytes == 64
+
+    @property
     def permute(self) -> str | None:
         """The intrinsic, if it has one, that picks 32-bit lanes of a vector by a vector of their numbers."""
         names = {64: "llvm.x86.avx512.permvar.si.512", 32: "llvm.x86.avx2.permd"}

@@ -157,8 +157,12 @@ def accumulate(
 ) -> None:
     """Give each element or vector of the result to `finish`. The terms must be readable."""
     inner, along = schedule
+    steps = _blocked(memory, total, schedule)
 
     def block(indices: list[Indices]) -> None:
+        # Along the longer side in turn, so that only the shorter side's factors must stay in registers.
+        sides = sorted(steps, key=lambda axis: -len({index[axis] for index in indices}))
+        indices = sorted(indices, key=lambda index: [index[axis].fixed for axis in sides])
         values = _combined(memory, total, along, indices, skipped)
         if along == inner:
             for index, value in zip(indices, values, strict=True):
@@ -174,7 +178,7 @@ def accumulate(
                 index = (*first[:inner], first[inner]._replace(span=len(row)), *first[inner + 1 :])
                 finish(index, totals([value for _, value in row], COMBINE[total.how]))
 
-    loops.write_loops(memory, _blocked(memory, total, schedule), block)
+    loops.write_loops(memory, steps, block)
 
 
 def _combined(
@@ -253,18 +257,21 @@ def _blocked(memory: Memory, total: Sum, schedule: Schedule) -> dict[int, Steps]
 
 @cache
 def _block(rows: int, columns: int, registers: int) -> tuple[int, int]:
-    """The height and breadth that take least time, where a ragged edge also costs more code."""
+    """The height and breadth that take least time, where a ragged edge also costs more code.
+
+    With just `CHAINS` totals, any late load leaves a unit idle.
+    """
 
     def pieces(length: int, size: int) -> list[tuple[int, int]]:
         return [(size, length // size)] + [(length % size, 1)] * (length % size > 0)
 
     def cycles(block: tuple[int, int]) -> float:
         kinds = [(h, b, m * n) for h, m in pieces(rows, block[0]) for b, n in pieces(columns, block[1])]
-        work = sum(count * (max(h * b, CHAINS) + 0.3 * (h + b)) for h, b, count in kinds)
+        work = sum(count * (max(h * b, CHAINS + 2) + 0.3 * (h + b)) for h, b, count in kinds)
         return work * (1 + 0.0012 * sum(h * b for h, b, _ in kinds))
 
     blocks = [(h, b) for h in range(1, min(rows, 12) + 1) for b in range(1, min(columns, 12) + 1)]
-    fitting = [(h, b) for h, b in blocks if h * b + (b if h > 1 else 0) + 2 <= registers]
+    fitting = [(h, b) for h, b in blocks if h * b + min(h, b) + 1 <= registers]
     return min(fitting or [(1, 1)], key=cycles)
 
 

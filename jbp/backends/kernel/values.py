@@ -46,7 +46,7 @@ def integers(code: "Code", numbers: Sequence[int], dtype: np.dtype = INT32) -> V
 class Value:
     """No fast-math flag is ever set, so NaN and infinity behave as they do in JAX."""
 
-    __slots__ = ("code", "dtype", "factors", "number", "text", "type", "width")
+    __slots__ = ("code", "dtype", "factors", "is_choice", "number", "text", "type", "width")
 
     def __init__(self, code: "Code", text: str, dtype: np.dtype, width: int = 1, number: Any = None) -> None:
         self.code = code
@@ -56,6 +56,7 @@ class Value:
         self.type = type_name(dtype, width)
         self.number = number  # if it is a constant
         self.factors: tuple[Value, Value] | None = None  # if it is a product that a sum may take in unrounded
+        self.is_choice = False
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -148,7 +149,9 @@ class Value:
             return chosen
         a, b = if_true.alike(if_false) if isinstance(if_true, Value) else if_false.alike(if_true)[::-1]
         width = max(self.width, a.width)
-        return self.code.emit(f"select {self}, {a.spread(width)}, {b.spread(width)}", a.dtype, width)
+        result = self.code.emit(f"select {self}, {a.spread(width)}, {b.spread(width)}", a.dtype, width)
+        result.is_choice = True
+        return result
 
     def at_least(self, bound: Operand) -> Value:
         """It stays NaN if it is."""
