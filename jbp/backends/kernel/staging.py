@@ -57,19 +57,25 @@ def _move(memory: Memory, way: str, staged: Array, axis: int | None, pointer: st
 def _write_mover(code: Code, way: str, dtype: np.dtype, lanes: int) -> None:
     """outside[rows[lane], i, j, k] is inside[(i * after + k) * step + j + lane]."""
     before, inner, after, step = (Value(code, f"%{x}", INT64) for x in ("before", "inner", "after", "step"))
-    zero = code.integer(0)
-
-    def move(lane: Value, i: Value, j: Value, k: Value) -> None:
-        row = code.load(code.address("%rows", lane, INT64), INT64)
-        inside = code.address("%inside", (i * after + k) * step + j + lane, dtype)
-        outside = code.address("%outside", (row * before + i) * (inner * after) + (j * after + k), dtype)
-        source, target = (outside, inside) if way == "in" else (inside, outside)
-        code.store(target, code.load(source, dtype))
+    size = before * inner * after
 
     def each(count: int | Value, body: Callable[[Value], None]) -> None:
         code.repeat(count, lambda n, _: body(n))
 
-    if lanes > 1:
-        each(after, lambda k: each(lanes, lambda lane: move(lane, zero, zero, k)))
-    else:
-        each(before, lambda i: each(after, lambda k: each(inner, lambda j: move(zero, i, j, k))))
+    def move_row(lane: Value) -> None:
+        row = code.address("%outside", code.load(code.address("%rows", lane, INT64), INT64) * size, dtype)
+
+        def move(at: Value, n: Value) -> None:
+            inside, outside = code.address("%inside", at, dtype), code.address(row, n, dtype)
+            source, target = (outside, inside) if way == "in" else (inside, outside)
+            code.store(target, code.load(source, dtype))
+
+        def move_line(i: Value, k: Value) -> None:
+            each(inner, lambda j: move((i * after + k) * step + j, (i * inner + j) * after + k))
+
+        if lanes > 1:
+            each(after, lambda k: move(k * step + lane, k))
+        else:
+            each(before, lambda i: each(after, lambda k: move_line(i, k)))
+
+    each(lanes, move_row)
