@@ -15,7 +15,7 @@ import pytest
 
 import jbp
 from jbp import Layer, Projection
-from jbp.backends import vmap
+from jbp.backends import choice, vmap
 from jbp.ensemble.job import training_job
 from tests.ensemble.studies import assert_same, results, xor
 from tests.ensemble.test_training import RULE
@@ -36,7 +36,8 @@ CARELESS = optax.stateless(lambda g, _: jax.tree.map(lambda x: -x @ jnp.eye(x.sh
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """jbp takes the CPU for an accelerator."""
+    """jbp takes the CPU for an accelerator that has no kernel."""
+    monkeypatch.setattr(choice, "is_nvidia", lambda: False)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
 
@@ -109,10 +110,10 @@ def test_chunks_fit_and_carry_little_padding(network, patterns, members):
     assert min(members, 5000) <= width <= 1.125 * vmap.CHUNK_FLOATS / (2 * network.weight_count)
 
 
-def test_an_accelerator_gets_vmap_unless_the_default_device_is_the_cpu(gpu):
+def test_another_accelerator_gets_vmap_unless_the_default_device_is_the_cpu(gpu):
     train = partial(jbp.train, TINY, jbp.tasks.xor(), RULE, epochs=0)
     assert train().backend == "vmap"
-    with pytest.raises(ValueError, match="is for the CPU"):
+    with pytest.raises(ValueError, match="is for CPUs and NVIDIA GPUs"):
         train(backend="kernel")
     with jax.default_device(jax.devices("cpu")[0]):
         assert train().backend == "kernel"
