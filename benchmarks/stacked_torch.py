@@ -10,7 +10,7 @@ from benchmarks.workloads import INIT_RANGE, MOMENTUM, RATE, Workload
 
 def run(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
     torch.manual_seed(seed)
-    x, d = torch.as_tensor(inputs), torch.as_tensor(targets)  # on the default device
+    x, d = torch.from_numpy(inputs), torch.from_numpy(targets)
 
     def drawn(*shape: int) -> torch.Tensor:
         return torch.empty(work.subjects, *shape).uniform_(-INIT_RANGE, INIT_RANGE).requires_grad_()
@@ -30,4 +30,4 @@ def run(work: Workload, inputs: np.ndarray, targets: np.ndarray, seed: int) -> n
             (errors.sum() / work.batch_size).backward()
             optimiser.step()
             total += errors.detach()
-    return (total / work.patterns).cpu().numpy()
+    return (total / work.patterns).numpy()

@@ -11,7 +11,7 @@ import jax
 from jaxtyping import PyTree
 
 from jbp.backends import vmap
-from jbp.backends.devices import is_nvidia, platform
+from jbp.backends.devices import platform
 from jbp.backends.hosts import AcrossHosts, Hosts
 from jbp.backends.interface import Backend, Job, Population, Program, Unsupported, take
 from jbp.backends.kernel import backend as kernel
@@ -30,7 +30,7 @@ def _first_process() -> int:
 
 
 def first_choice(asked: BackendName | None) -> BackendName:
-    """The kernel where it can run, unless JAX's debugging is on, which needs plain `jit`."""
+    """The kernel on a CPU, unless JAX's debugging is on, which needs plain `jit`."""
     if _first_process() != os.getpid():
         raise InputError(
             "This process was forked after JAX had run, so it would hang. Start the pool's processes afresh: "
@@ -38,14 +38,12 @@ def first_choice(asked: BackendName | None) -> BackendName:
         )
     if asked is not None:
         check_name("back end", asked, BACKENDS)
-    has_kernel = platform() == "cpu" or is_nvidia()
-    if asked == "kernel" and not has_kernel:
+    if asked == "kernel" and platform() != "cpu":
         raise InputError(
-            'The "kernel" back end is for CPUs and NVIDIA GPUs. '
-            'Use it inside `with jax.default_device("cpu"):`.'
+            'The "kernel" back end is for the CPU. Use it inside `with jax.default_device("cpu"):`.'
         )
     is_debugging = any(getattr(jax.config, f"jax_{x}") for x in ("disable_jit", "debug_nans", "debug_infs"))
-    return "vmap" if is_debugging or not has_kernel else asked or "kernel"
+    return "vmap" if is_debugging or platform() != "cpu" else asked or "kernel"
 
 
 def start(

@@ -14,9 +14,5 @@ def platform() -> str:
     return jax.default_backend() if default_device() is None else local_devices()[0].platform
 
 
-def is_nvidia() -> bool:
-    return "cuda" in local_devices()[0].client.platform_version.lower()
-
-
 def default_device() -> jax.Device | str | None:
     return jax.config.jax_default_device

@@ -41,14 +41,14 @@ def outcome(work):
         return f"{type(error).__name__}: {error}"
 
 
-def before_each_round(action, advance=backend.Stepper.advance):
-    return patch.object(backend.Stepper, "advance", lambda own, *a: (action(own), advance(own, *a))[1])
+def before_each_round(action, advance=backend.OnCores.advance):
+    return patch.object(backend.OnCores, "advance", lambda own, *a: (action(own), advance(own, *a))[1])
 
 
 def main(index, folder):
     seen, path = {"shares": []}, folder / "xor.nc"
     hosts.SMALLEST_PIECE = hosts.LARGEST_PIECE = 2**11  # so that the longer messages go in pieces
-    backend.Stepper.round_length = lambda *_: [90, 60][index]  # hosts that differ
+    backend.OnCores.round_length = lambda *_: [90, 60][index]  # hosts that differ
 
     def press_ctrl_c(*_):
         for _ in range(2 * index):

@@ -15,7 +15,7 @@ import pytest
 
 import jbp
 from jbp import Layer, Projection
-from jbp.backends import choice, vmap
+from jbp.backends import vmap
 from jbp.ensemble.job import training_job
 from tests.ensemble.studies import assert_same, results, xor
 from tests.ensemble.test_training import RULE
@@ -36,8 +36,7 @@ CARELESS = optax.stateless(lambda g, _: jax.tree.map(lambda x: -x @ jnp.eye(x.sh
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """jbp takes the CPU for an accelerator that has no kernel."""
-    monkeypatch.setattr(choice, "is_nvidia", lambda: False)
+    """jbp takes the CPU for an accelerator."""
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
 
@@ -110,10 +109,10 @@ def test_chunks_fit_and_carry_little_padding(network, patterns, members):
     assert min(members, 5000) <= width <= 1.125 * vmap.CHUNK_FLOATS / (2 * network.weight_count)
 
 
-def test_another_accelerator_gets_vmap_unless_the_default_device_is_the_cpu(gpu):
+def test_an_accelerator_gets_vmap_unless_the_default_device_is_the_cpu(gpu):
     train = partial(jbp.train, TINY, jbp.tasks.xor(), RULE, epochs=0)
     assert train().backend == "vmap"
-    with pytest.raises(ValueError, match="is for CPUs and NVIDIA GPUs"):
+    with pytest.raises(ValueError, match="is for the CPU"):
         train(backend="kernel")
     with jax.default_device(jax.devices("cpu")[0]):
         assert train().backend == "kernel"

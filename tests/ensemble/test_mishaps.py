@@ -19,9 +19,9 @@ from jbp.backends.kernel import backend
 study = jbp.mlp([2, 2, 1]), jbp.tasks.xor(), jbp.momentum()
 def limit_files(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-def terminate_in_training(work=backend.Stepper.advance):
-    backend.Stepper.advance = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))[1]
-    backend.Stepper.round_length = lambda *_: 100
+def terminate_in_training(work=backend.OnCores.advance):
+    backend.OnCores.advance = lambda *a: (signal.raise_signal(signal.SIGTERM), work(*a))[1]
+    backend.OnCores.round_length = lambda *_: 100
 """
 
 

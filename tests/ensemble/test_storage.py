@@ -341,9 +341,9 @@ run = jbp.train(
 
 KILLED_IN_THE_FOURTH_SAVE = """
 import os, sys, jbp
-from jbp.backends.kernel.backend import Stepper
+from jbp.backends.kernel.backend import OnCores
 
-Stepper.round_length = lambda *_: 500
+OnCores.round_length = lambda *_: 500
 saves = iter(range(4, 0, -1))
 checkpoint = jbp.Checkpoint(sys.argv[1], seconds=0, on_save=lambda: next(saves) > 1 or os._exit(9))
 """
@@ -369,13 +369,13 @@ def test_ctrl_c_keeps_what_has_been_trained(tmp_path, monkeypatch, force_plan):
     def train(**options):
         return jbp.train(TINY, XOR, jbp.momentum(), subjects=64, epochs=2000, **options)
 
-    def pressed_during(*arguments, work=backend.Stepper.advance):
+    def pressed_during(*arguments, work=backend.OnCores.advance):
         signal.raise_signal(signal.SIGINT)
         return work(*arguments)
 
     whole, usual = train(), signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stopped:
-        patch.setattr(backend.Stepper, "advance", pressed_during)
+        patch.setattr(backend.OnCores, "advance", pressed_during)
         train(checkpoint=tmp_path / "run.nc")
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert 0 < stopped.value.run.limit == jbp.load(tmp_path / "run.nc").limit < 2000
@@ -398,12 +398,12 @@ def test_a_run_does_not_checkpoint_over_one_that_has_replaced_it(saved):
 
 
 def test_losing_the_checkpoints_folder_does_not_lose_the_run(tmp_path, monkeypatch):
-    def moved_during(*arguments, work=backend.Stepper.advance):
+    def moved_during(*arguments, work=backend.OnCores.advance):
         (tmp_path / "a").rename(tmp_path / "b")
         return work(*arguments)
 
     (tmp_path / "a").mkdir()
-    monkeypatch.setattr(backend.Stepper, "advance", moved_during)
+    monkeypatch.setattr(backend.OnCores, "advance", moved_during)
     with pytest.warns(UserWarning, match="checkpoint was not written"):
         assert (
             jbp.train(

@@ -9,7 +9,7 @@ import numpy as np
 
 from jbp.backends.kernel.code import Code, Point
 from jbp.backends.kernel.graph import Shape
-from jbp.backends.kernel.values import INT32, Value
+from jbp.backends.kernel.values import Value, integers
 
 if TYPE_CHECKING:
     from jbp.backends.kernel.sums import Sum
@@ -142,5 +142,5 @@ def dense_strides(shape: Sequence[int], unit: int = 1) -> Shape:
 
 
 def first_lanes(code: Code, count: int | Value, width: int) -> Value:
-    lanes = code.lane_numbers(width, INT32)
+    lanes = integers(code, range(width))
     return lanes < (count.converted(lanes.dtype) if isinstance(count, Value) else count)

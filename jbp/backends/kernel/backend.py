@@ -7,19 +7,15 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
-from jbp.backends.devices import platform
 from jbp.backends.interface import SECONDS_PER_CALL, Advanced, Job, Program
 from jbp.backends.kernel import kernels, tracing
 from jbp.backends.kernel.calls import Caller, Inputs, as_traced, numbered
-from jbp.backends.kernel.gpu import calls as gpu
-from jbp.backends.kernel.graph import Graph
 
 PAUSES_PER_ROUND = 4  # so a round lasts about a second
 CAUTION = 4  # the first round is this much shorter, in case the plan's count of cycles is far too low
@@ -29,27 +25,17 @@ SHORTEST_ROUND = 1 / 40  # of a pause; shorter rounds would spend more on their 
 def map_members(function: Callable[[PyTree, PyTree], PyTree], job: Job) -> PyTree:
     inputs = Inputs(job)
     traced = tracing.function(function, job.structure, inputs.forms, inputs.key)
-    call = _caller(inputs, (traced.graph,), partial(kernels.mapping, traced), 0)
+    call = Caller(inputs, (traced.graph,), partial(kernels.mapping, traced))
     results = [np.empty((job.members, *x.shape), x.dtype) for x in traced.graph.outputs]
     call(numbered("result", results), np.arange(job.members), 1, lambda *_: None)
     return jax.tree.unflatten(traced.structure, results)
 
 
-def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> Stepper:
-    return Stepper(program, job, state, reported)
+def start(program: Program, job: Job, state: PyTree, reported: tuple[str, ...]) -> OnCores:
+    return OnCores(program, job, state, reported)
 
 
-def _caller(
-    inputs: Inputs, graphs: tuple[Graph, ...], build: Callable[..., Any], step_bytes: int
-) -> Caller | gpu.Caller:
-    return (
-        Caller(inputs, graphs, build)
-        if platform() == "cpu"
-        else gpu.Caller(inputs, graphs, build, step_bytes)
-    )
-
-
-class Stepper:
+class OnCores:
     """See `interface.Population`."""
 
     observes = True
@@ -65,9 +51,9 @@ class Stepper:
         forms = inputs.forms, tracing.forms(self.leaves, 1)
         steps = tracing.steps(program, (job.structure, self.structure), forms, reported, inputs.key)
         self.observation = steps.observe
-        graphs = steps.prepare, steps.observe.graph, steps.step
-        step_bytes = len(reported) * inputs.float_bytes + sum(x.nbytes for x in graphs[1].outputs)
-        self.call = _caller(inputs, graphs, partial(kernels.stepping, steps), step_bytes)
+        self.call = Caller(
+            inputs, (steps.prepare, steps.observe.graph, steps.step), partial(kernels.stepping, steps)
+        )
         self.steps_per_pause = self.call.plan.steps_per_pause / CAUTION
 
     def round_length(self, done: int) -> int:

@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from queue import SimpleQueue
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -34,11 +33,6 @@ class Inputs:
         self.float_bytes = jnp.result_type(float).itemsize
         self.key = job.code, self.float_bytes
 
-    def rows(self, members: np.ndarray) -> Arguments:
-        """The members' numbers, and their rows in each group of own arrays."""
-        own = [part.rows[members].astype(np.int64) for part in self.job.own]
-        return {("rows", "members"): members, **numbered("rows", own)}
-
 
 class Caller:
     """For a kernel of these graphs, the last of which takes most of its time."""
@@ -46,13 +40,16 @@ class Caller:
     def __init__(self, inputs: Inputs, graphs: tuple[Graph, ...], build: Callable[[Layout], Kernel]) -> None:
         host = processor.host()
         width = host.vector_bytes // inputs.float_bytes
-        self.inputs = inputs
+        self.job = inputs.job
         self.plan = plan.choose_plan(graphs, inputs.job.members, width)
         lanes = self.plan.lanes
         sparse = tuple(lanes == 1 and tables.is_sparse(x) for x in inputs.shared)
-        if inputs.job.may_decline and not any(sparse) and plan.suits_library(graphs[-1], self.plan):
+        if self.job.may_decline and not any(sparse) and plan.suits_library(graphs[-1], self.plan):
             raise Unsupported("products so large that XLA's library is faster")
-        self.kernel = built(build, Layout(host, lanes, width, self.plan.team > 1, sparse, inputs.groups))
+        try:
+            self.kernel = build(Layout(host, lanes, width, self.plan.team > 1, sparse, inputs.groups))
+        except RecursionError:
+            raise Unsupported("hundreds of elementwise steps in one chain") from None
         self.arguments = tables.arguments(inputs.shared, sparse) | numbered("own", inputs.own)
         self.scratch: SimpleQueue[np.ndarray] = SimpleQueue()
 
@@ -60,7 +57,9 @@ class Caller:
         if not len(members):
             return
         listed = padded(members, math.ceil(len(members) / self.plan.lanes) * self.plan.lanes)
-        given = {**self.arguments, **arguments, **self.inputs.rows(listed)}
+        given = {**self.arguments, **arguments, ("rows", "members"): listed}
+        for n, part in enumerate(self.job.own):
+            given["rows", n] = part.rows[listed].astype(np.int64)
         addresses = self.kernel.addresses(given)
         if self.plan.team > 1:
             self._in_teams(addresses, len(members))
@@ -113,13 +112,6 @@ def _tiles(chosen: plan.Plan, members: int, steps: int) -> Iterator[tuple[int, i
         count = min(left, math.ceil(vectors) * chosen.lanes)
         yield first, count
         first += count
-
-
-def built(build: Callable[[Any], Any], layout: Layout) -> Any:
-    try:
-        return build(layout)
-    except RecursionError:
-        raise Unsupported("hundreds of elementwise steps in one chain") from None
 
 
 def as_traced(x: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jbp.backends.kernel.values import BOOL, INT64, Value, constant, integers, suffix, type_name
+from jbp.backends.kernel.values import BOOL, INT64, Value, constant, suffix, type_name
 
 BYTE = np.dtype(np.uint8)  # a flag in memory
 
@@ -23,8 +23,6 @@ class Point(NamedTuple):
 
 class Code:
     """Pointers are just their names. `definitions` are the module's other functions, by name."""
-
-    stack_alignment = 64
 
     def __init__(self, definitions: dict[str, str]) -> None:
         self.definitions = definitions
@@ -49,8 +47,7 @@ class Code:
         """An instruction whose result depends on its operands alone, so that it need not be repeated."""
         if (value := self.known.get(instruction)) is None:
             value = self.known[instruction] = self.emit_anew(instruction, dtype, width)
-        is_same = value.dtype == dtype and value.width == width
-        return value if is_same else Value(self, value.text, dtype, width)
+        return value if value.dtype == dtype else Value(self, value.text, dtype, width)
 
     def emit_anew(self, instruction: str, dtype: np.dtype, width: int = 1) -> Value:
         value = Value(self, self.name(), dtype, width)
@@ -58,40 +55,20 @@ class Code:
         return value
 
     def call(self, name: str, arguments: Sequence[Value], dtype: np.dtype, width: int = 1) -> Value:
-        result = type_name(dtype, self.held(width))
+        result = type_name(dtype, width)
         self.definitions[name] = f"declare {result} @{name}({', '.join(x.type for x in arguments)})"
         return self.emit(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, width)
-
-    def call_libm(self, name: str, arguments: Sequence[Value]) -> Value:
-        return self.call(name, arguments, arguments[0].dtype)
 
     def run(self, name: str, *arguments: str | int | Value) -> None:
         """Call one of the `definitions` with pointers and 64-bit integers."""
         typed = [f"ptr {x}" if isinstance(x, str) else str(self.integer(x)) for x in arguments]
         self.lines.append(f"call void @{name}({', '.join(typed)})")
 
-    # Vectors
-
-    def held(self, width: int) -> int:
-        """How many of a vector's lanes one thread holds."""
-        return width
-
-    def lane_numbers(self, width: int, dtype: np.dtype) -> Value:
-        return integers(self, range(width), dtype)
-
-    def first_lane(self, x: Value) -> Value:
-        return x.lane(0)
-
-    def exchanged(self, a: Value, b: Value, distance: int) -> tuple[Value, Value]:
-        """In every stretch of 2 * `distance` lanes, `a`'s second half is swapped with `b`'s first."""
-        low = [a.width + n - distance if n & distance else n for n in range(a.width)]
-        return a.shuffled(b, low), a.shuffled(b, [n + distance for n in low])
-
     # Memory
 
     def on_stack(self, dtype: np.dtype, count: int) -> str:
         name = self.name()
-        self.entry.append(f"{name} = alloca [{count * dtype.itemsize} x i8], align {self.stack_alignment}")
+        self.entry.append(f"{name} = alloca [{count * dtype.itemsize} x i8], align 64")
         self.stack.add(name)
         return name
 

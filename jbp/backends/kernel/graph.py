@@ -1,6 +1,5 @@
 """A jaxpr as the compiler wants it: calls written out in place, and nothing that no result needs."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -23,10 +22,6 @@ class Variable:
     shape: Shape
     dtype: np.dtype
     constant: np.ndarray | None = None
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
 
 
 class Operation(NamedTuple):

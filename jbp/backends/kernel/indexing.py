@@ -18,7 +18,8 @@ from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.memory import Memory
 from jbp.backends.kernel.teams import alone
-from jbp.backends.kernel.values import BOOL, INT32, INT64, Value, constant
+from jbp.backends.kernel.turning import turn
+from jbp.backends.kernel.values import BOOL, INT32, INT64, Value, constant, integers
 
 COMPARED = 4  # rows, up to which choosing among them all beats looking one up
 PERMUTED = 3  # vectors, up to which a table's column is searched in registers
@@ -222,7 +223,7 @@ def _element(memory: Memory, table: Array, windows: Windows, index: Indices) -> 
         return chosen
     offsets = _offsets(table, corner)
     if table.varies:
-        offsets += memory.code.lane_numbers(memory.lanes, offsets.dtype)
+        offsets += integers(memory.code, range(memory.lanes), offsets.dtype)
     return memory.code.gather(table.places[0].address(memory.code, place, table.dtype), offsets, table.dtype)
 
 
@@ -241,7 +242,7 @@ def _turn_rows(memory: Memory, table: Array, windows: Windows, result: Array, co
         count = (result.shape[columns] - index[columns].value(code)).at_most(width)
         for n, rows in enumerate(offsets.pieces(width)):
             target = code.address(goal.address(code, index, table.dtype), n * width, table.dtype)
-            memory.turn(table.dtype, source, rows, target, goal.strides[columns], count)
+            turn(code, table.dtype, source, rows, target, goal.strides[columns], count)
 
     steps = loops.steps_over(memory, result.shape, None, False)
     steps[columns] = loops.Steps(memory.rounded(steps.pop(columns).length), width=width)

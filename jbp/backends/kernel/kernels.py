@@ -1,9 +1,8 @@
 """Whole kernels: the loop over members, and round it the reading of arguments."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,7 @@ PER_CALL = ("first", "count", "rank", "size")
 Arguments = Mapping[Hashable, np.ndarray | int]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """All that a kernel depends on besides its graphs."""
 
     processor: Processor
@@ -33,9 +31,6 @@ class Layout:
     in_teams: bool  # whether several threads work on each member
     sparse: tuple[bool, ...]  # for each shared array
     groups: tuple[int, ...]  # for each own array, which list of rows goes with it
-
-    def writer(self, graphs: Sequence[Graph]) -> Writer:
-        return Writer(self, graphs)
 
 
 class Kernel:
@@ -64,16 +59,15 @@ class Kernel:
 
 
 class Writer:
-    """The parts that all kernels have. A GPU's writer has its own `new_memory` and `for_members`."""
+    """The parts that all kernels have."""
 
     def __init__(self, layout: Layout, graphs: Sequence[Graph]) -> None:
         self.layout = layout
-        self.memory = self.new_memory()
-        self.code = self.memory.code
+        self.code = Code({})
+        self.memory = Memory(self.code, layout.processor, layout.lanes, layout.width)
         self.slots: dict[Hashable, str] = {}
         self.first, self.count, rank, size = map(self.integer, PER_CALL)
-        if layout.in_teams:
-            self.memory.team = Team(self.code, rank, size)
+        self.memory.team = Team(self.code, rank, size) if layout.in_teams else None
         self.constants: dict[Hashable, np.ndarray] = {}
         constants = {}
         for n, x in enumerate(dict.fromkeys(x for graph in graphs for x in graph.constants())):
@@ -81,9 +75,6 @@ class Writer:
             constants[x] = self._table(("constant", n), x.shape, x.dtype)
         self.run = Lowering(self.memory, constants).run
         self.shared = [self._shared(n, x) for n, x in enumerate(graphs[0].inputs[: len(layout.sparse)])]
-
-    def new_memory(self) -> Memory:
-        return Memory(Code({}), self.layout.processor, self.layout.lanes, self.layout.width)
 
     def pointer(self, *name: Hashable) -> str:
         return self._slot(name, "ptr")
@@ -106,8 +97,7 @@ class Writer:
             for n, (x, group) in inputs
         ]
 
-    def for_members(self, body: Callable[[Value], None]) -> Any:
-        """The finished kernel, which calls `body` with the place of each vector of members."""
+    def for_members(self, body: Callable[[Value], None]) -> Kernel:
         lanes = self.layout.lanes
         turns = (self.count + (lanes - 1)).binary("udiv", lanes)
         self.code.repeat(turns, lambda n, _: body(self.first + n * lanes))
@@ -140,9 +130,9 @@ class Writer:
 
 
 @lru_cache(maxsize=128)
-def mapping(function: tracing.Function, layout: Layout) -> Any:
-    """A kernel that writes each member's results."""
-    writer = layout.writer([function.graph])
+def mapping(function: tracing.Function, layout: Layout) -> Kernel:
+    """Writes each member's results."""
+    writer = Writer(layout, [function.graph])
 
     def apply(place: Value) -> None:
         results = writer.run(function.graph, [*writer.shared, *writer.own(function.graph, place)])
@@ -153,9 +143,9 @@ def mapping(function: tracing.Function, layout: Layout) -> Any:
 
 
 @lru_cache(maxsize=128)
-def stepping(steps: tracing.Steps, layout: Layout) -> Any:
-    """A kernel that takes members from their state `before` to that `after` so many `steps`."""
-    writer = layout.writer([steps.prepare, steps.step, steps.observe.graph])
+def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
+    """Takes members from their state `before` to that `after` so many `steps`."""
+    writer = Writer(layout, [steps.prepare, steps.step, steps.observe.graph])
     memory = writer.memory
     code = writer.code
     carried = steps.state_count + 1  # with whether it is running

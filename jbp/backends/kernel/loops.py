@@ -10,7 +10,8 @@ from jbp.backends.kernel.code import Carried, Code
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.memory import Memory
 from jbp.backends.kernel.teams import Team, alone
-from jbp.backends.kernel.values import INT64, Value
+from jbp.backends.kernel.turning import turn
+from jbp.backends.kernel.values import INT64, Value, integers
 
 WRITTEN_OUT = 8  # elements or vectors, up to which a loop is not worth having
 UNROLLED = 5  # elements in each pass of a cheap loop, whose own counting would otherwise tell
@@ -247,10 +248,10 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
     def body(block: list[Indices]) -> None:
         index = block[0]
         last_row = x.shape[axis] - 1 - index[axis].value(code)
-        rows = code.lane_numbers(width, INT64).at_most(last_row) * source.strides[axis]
+        rows = integers(code, range(width), INT64).at_most(last_row) * source.strides[axis]
         columns = (x.shape[across] - index[across].value(code)).at_most(width)
         ends = source.address(code, index, x.dtype), goal.address(code, index, x.dtype)
-        memory.turn(x.dtype, ends[0], rows, ends[1], goal.strides[across], columns)
+        turn(code, x.dtype, ends[0], rows, ends[1], goal.strides[across], columns)
 
     steps = steps_over(memory, target.shape, axis, True)
     steps[across] = Steps(memory.rounded(x.shape[across]), width=width)

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jbp.backends.kernel import movers, turning
 from jbp.backends.kernel.arrays import (
     FIRST,
     Array,
@@ -25,8 +24,8 @@ from jbp.backends.kernel.arrays import (
 from jbp.backends.kernel.code import BYTE, Code
 from jbp.backends.kernel.graph import Shape
 from jbp.backends.kernel.processor import Processor
-from jbp.backends.kernel.teams import Team, alone
-from jbp.backends.kernel.values import Value, constant
+from jbp.backends.kernel.teams import Team
+from jbp.backends.kernel.values import Value, constant, integers
 
 LINE = 64  # bytes in a cache line
 SPARE = 256  # bytes after all memory, which is more than any vector along an axis
@@ -57,7 +56,7 @@ class Memory:
 
     def choices(self, shape: Shape) -> list[int]:
         """The axes that vectors could run along, from the last."""
-        return long_axes(shape)[::-1] if self.lanes == 1 and self.width > 1 else []
+        return long_axes(shape)[::-1] if self.lanes == 1 else []
 
     def fullest_axis(self, shape: Shape) -> int | None:
         return min(self.choices(shape), key=lambda axis: self.vectors(shape, axis), default=None)
@@ -77,28 +76,12 @@ class Memory:
         if not staged and math.prod(shape) <= (IN_REGISTERS if varies else 1):
             pointer = self.code.on_stack(dtype, count + (self.width if self.lanes == 1 else 0))
         else:
-            pointer = self.allocated(dtype, count, staged)
+            pointer = self.code.name()
+            self.code.entry.append(f"{pointer} = getelementptr i8, ptr %scratch, i64 {self.scratch}")
+            # The extra line keeps arrays whose sizes are powers of two from competing for one cache set.
+            self.scratch += (math.ceil(count * dtype.itemsize / LINE) + 1) * LINE
         place = Place(pointer, tuple(strides), pointer, is_padded=axis is not None)
         return Array(shape, dtype, varies, places=[place])
-
-    def allocated(self, dtype: np.dtype, count: int, staged: bool) -> str:
-        pointer = self.code.name()
-        self.code.entry.append(f"{pointer} = getelementptr i8, ptr %scratch, i64 {self.scratch}")
-        # The extra line keeps arrays whose sizes are powers of two from competing for one cache set.
-        self.scratch += (math.ceil(count * dtype.itemsize / LINE) + 1) * LINE
-        return pointer
-
-    def move(self, way: movers.Way, staged: Array, axis: int | None, pointer: str, rows: str) -> None:
-        """Between an array with `axis` innermost and NumPy's, which has a row for each member."""
-        step = self.lanes if axis is None else self.rounded(staged.shape[axis])
-        with alone(self.team):
-            movers.move(self.code, way, self.lanes, staged, axis, step, pointer, rows)
-
-    def turn(
-        self, dtype: np.dtype, source: str, rows: Value, target: str, stride: int, columns: Value
-    ) -> None:
-        """target[c * stride + r] = source[rows[r] + c], for up to as many `columns` as there are `rows`."""
-        turning.turn(self.code, dtype, source, rows, target, stride, columns)
 
     def filled(self, x: Array) -> Array:
         """What its memory holds from here on. A single number is read at once."""
@@ -198,7 +181,7 @@ class Memory:
         def rule(index: Indices) -> Value:
             whole = np.dtype(np.int32) if dtype.kind == "f" or dtype == BYTE else dtype
             first = index[axis].value(self.code).converted(whole)
-            steps = self.code.lane_numbers(self.width, whole) if index[axis].span else 0
+            steps = integers(self.code, range(self.width), whole) if index[axis].span else 0
             return (first + steps).converted(dtype)
 
         return Array(shape, dtype, False, rule)

@@ -7,11 +7,13 @@ from functools import lru_cache
 
 from jbp import machine
 from jbp.backends.interface import SECONDS_PER_CALL
-from jbp.backends.kernel import elementwise, processor, sizes
-from jbp.backends.kernel.graph import Graph
+from jbp.backends.kernel import elementwise, processor
+from jbp.backends.kernel.graph import Graph, Operation, Shape
 from jbp.backends.kernel.lowering import ONE_AT_A_TIME
 
 CYCLES_PER_SECOND = 3e9
+PASSES_OF_WHILE = 3
+FREE = ("broadcast_in_dim", "transpose", "reshape", "squeeze", "slice", "iota", "convert_element_type")
 
 # Cycles, fitted to a hundred random networks: with members one at a time, and with a vector of them.
 INSTRUCTION = 0.2, 0.28
@@ -44,14 +46,14 @@ class Plan:
 def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
     """For members that repeat the last of the graphs, on vectors of `width` floats."""
     workers = machine.cores()
-    most = MOST_IN_VECTORS / sizes.largest_array(graphs) if can_share_vectors(graphs) else 1
+    most = MOST_IN_VECTORS / _largest_array(graphs) if can_share_vectors(graphs) else 1
     most = min(most, width * processor.host().registers // FEWEST_REGISTERS)
     choices = [1, *(lanes for lanes in (width, 2 * width, 4 * width) if lanes <= most)]
     cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
     lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))
     team = 1
     if lanes == 1 and os.name == "posix":  # waiting threads call sched_yield
-        team = max(1, min(workers // members, int(cycles[1] / (sizes.loops(graphs[-1]) * SHARED_LOOP))))
+        team = max(1, min(workers // members, int(cycles[1] / (_loops(graphs[-1]) * SHARED_LOOP))))
     return Plan(lanes, workers, team, SECONDS_PER_CALL * CYCLES_PER_SECOND * team / cycles[lanes])
 
 
@@ -66,18 +68,22 @@ def _multiplications(graph: Graph, short: int, long: int) -> int:
     """In one pass through the graph, by the products whose sides are at least so long."""
     count = 0
     for operation in graph.operations:
-        count += sizes.passes(operation) * sum(
-            _multiplications(body, short, long) for body in operation.bodies
-        )
+        count += _passes(operation) * sum(_multiplications(body, short, long) for body in operation.bodies)
         if operation.name == "dot_general":
-            *_, third, second, _ = sorted((1, 1, 1, *sizes.extent(operation)))
-            count += math.prod(sizes.extent(operation)) * (third >= short and second >= long)
+            *_, third, second, _ = sorted((1, 1, 1, *_extent(operation)))
+            count += math.prod(_extent(operation)) * (third >= short and second >= long)
     return count
 
 
 @lru_cache(maxsize=256)
 def can_share_vectors(graphs: tuple[Graph, ...]) -> bool:
     return not any(operation.name in ONE_AT_A_TIME for graph in graphs for operation in graph.walk())
+
+
+@lru_cache(maxsize=256)
+def _largest_array(graphs: tuple[Graph, ...]) -> int:
+    worked = (operation for graph in graphs for operation in graph.walk() if operation.name not in FREE)
+    return max([1, *(math.prod(x.shape) for operation in worked for x in operation.outputs)])
 
 
 @lru_cache(maxsize=1024)
@@ -87,12 +93,12 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
     work = loops = 0.0
     for operation in graph.operations:
         name = operation.name
-        vectors = sizes.vectors(sizes.extent(operation), lanes, width)
+        vectors = _vectors(_extent(operation), lanes, width)
         if operation.bodies:
-            loops += sizes.passes(operation) * sum(_cycles(body, lanes, width) for body in operation.bodies)
+            loops += _passes(operation) * sum(_cycles(body, lanes, width) for body in operation.bodies)
         elif name == "dot_general":
             work += SUM[shares] + PRODUCT[shares] * vectors
-        elif name not in sizes.FREE:
+        elif name not in FREE:
             work += (
                 SUM[shares] * name.startswith("reduce")
                 + INSTRUCTION[shares] * elementwise.COSTS.get(name, 1) * vectors
@@ -101,6 +107,34 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
     if 4 * lanes * _streamed(graph) > NEAR_CACHE:
         slowdown = max(slowdown, STREAMING)
     return loops + WAIT + work * slowdown * CROWDING ** math.log2(max(1, lanes / width))
+
+
+@lru_cache(maxsize=256)
+def _loops(graph: Graph) -> float:
+    """About how many loops one pass through the graph runs: one for each sum."""
+    inner = sum(
+        _passes(operation) * _loops(body) for operation in graph.operations for body in operation.bodies
+    )
+    return 1 + inner + sum(operation.name.startswith(("dot", "reduce")) for operation in graph.operations)
+
+
+def _passes(operation: Operation) -> int:
+    return operation.params.get("length", PASSES_OF_WHILE if operation.name == "while" else 1)
+
+
+def _extent(operation: Operation) -> Shape:
+    """The shape of the loops that it takes."""
+    if operation.name == "dot_general":
+        summed = operation.params["dimension_numbers"][0][0]
+        return (*operation.outputs[0].shape, *(operation.inputs[0].shape[axis] for axis in summed))
+    return (operation.inputs if operation.name.startswith(("reduce", "arg")) else operation.outputs)[0].shape
+
+
+def _vectors(shape: Shape, lanes: int, width: int) -> float:
+    size = math.prod(shape)
+    if lanes > 1:
+        return size * lanes / width
+    return min((size / length * math.ceil(length / width) for length in shape), default=1)
 
 
 def _footprint(graph: Graph) -> int:
@@ -114,7 +148,5 @@ def _footprint(graph: Graph) -> int:
 def _streamed(graph: Graph) -> int:
     """The numbers in the matrices that multiply single vectors."""
     products = [operation for operation in graph.operations if operation.name == "dot_general"]
-    counts = {x: math.prod(x.shape) for operation in products for x in operation.inputs}
-    return sum(
-        counts[x] for x in {x for p in products for x in p.inputs if counts[x] == math.prod(sizes.extent(p))}
-    )
+    sizes = {x: math.prod(x.shape) for operation in products for x in operation.inputs}
+    return sum(sizes[x] for x in {x for p in products for x in p.inputs if sizes[x] == math.prod(_extent(p))})

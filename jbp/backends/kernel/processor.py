@@ -57,7 +57,7 @@ class Processor(NamedTuple):
     @property
     def has_masks(self) -> bool:
         """Whether it is quick to store some of a vector's lanes. With AVX2, AMD's take a dozen cycles."""
-        return self.vector_bytes >= 64
+        return self.vector_bytes == 64
 
     @property
     def permute(self) -> str | None:
@@ -81,22 +81,18 @@ def host() -> Processor:
     )
 
 
-def parsed(text: str, processor: Processor, jit: bool) -> tuple[Any, Any]:
-    """LLVM's module, and its machine."""
+def optimised(text: str, processor: Processor) -> tuple[Any, Any]:
+    """LLVM's module, and its machine. The text is already vectorised, so few passes are needed."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(processor.triple)
-    machine = target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=jit)
-    module = llvm.parse_assembly(text, llvm.create_context())
+    machine = target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=True)
+    module = llvm.parse_assembly(
+        "\n".join([text, ENTRIES[processor.family], ATTRIBUTES]), llvm.create_context()
+    )
     module.triple = processor.triple
     module.data_layout = str(machine.target_data)
     module.verify()
-    return module, machine
-
-
-def optimised(text: str, processor: Processor) -> tuple[Any, Any]:
-    """The text is already vectorised, so few passes are needed."""
-    module, machine = parsed("\n".join([text, ENTRIES[processor.family], ATTRIBUTES]), processor, jit=True)
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_dead_code_elimination_pass()

@@ -168,7 +168,7 @@ def accumulate(
             for index, value in zip(indices, values, strict=True):
                 finish(index, value)
         elif inner is None:
-            finish(indices[0], memory.code.first_lane(totals(values, COMBINE[total.how])))
+            finish(indices[0], totals(values, COMBINE[total.how]).lane(0))
         else:
             rows: dict[Indices, list[tuple[Indices, Value]]] = {}
             for index, value in zip(indices, values, strict=True):
@@ -236,8 +236,6 @@ def _blocked(memory: Memory, total: Sum, schedule: Schedule) -> dict[int, Steps]
     across = long[-1] if inner is None else inner
     down = max((axis for axis in long if axis != across), key=shape.__getitem__, default=None)
     rows = 1 if down is None else shape[down]
-    if memory.team and memory.team.size.number:  # blocks low enough for all the team to get one
-        rows = math.ceil(rows / memory.team.size.number)
     registers = (
         memory.registers
         if total.terms.cost <= 1
@@ -254,7 +252,7 @@ def _blocked(memory: Memory, total: Sum, schedule: Schedule) -> dict[int, Steps]
         height, breadth = _block(rows, count, registers)
         columns = Steps(count * memory.width, breadth, memory.width)
     steps = {axis: Steps(n) for axis, n in enumerate(shape) if axis not in (across, down)} | {across: columns}
-    return steps if down is None else steps | {down: Steps(shape[down], height)}
+    return steps if down is None else steps | {down: Steps(rows, height)}
 
 
 @cache

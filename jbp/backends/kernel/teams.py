@@ -44,7 +44,6 @@ class Team(NamedTuple):
     code: Code
     rank: Value
     size: Value
-    meeting: str = MEETING  # the function at which they wait
 
     @contextmanager
     def between_meetings(self) -> Iterator[None]:
@@ -63,10 +62,8 @@ class Team(NamedTuple):
             self.code.repeat(last - first, one)
 
     def _meet(self) -> None:
-        self.code.definitions["meet"] = self.meeting
-        # A loop that is later put in at a `Point` brings its own meetings.
-        last = next((line for line in reversed(self.code.lines) if isinstance(line, str)), "")
-        if not last.startswith("call void @meet"):
+        self.code.definitions["meet"] = MEETING
+        if not self.code.lines or not str(self.code.lines[-1]).startswith("call void @meet"):
             self.code.run("meet", "%scratch", self.size)
 
 

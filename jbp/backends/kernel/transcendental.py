@@ -65,9 +65,8 @@ def log(x: Value) -> Value:
     rest = f - s * (f - s * s * _polynomial(ATANH_SERIES[size], s * s))
     k = k.converted(x.dtype)
     result = k * LN2_HIGH[size] + (k * LN2_LOW[size] + rest)
-    smallest = np.finfo(x.dtype).smallest_normal  # a GPU does not flush float64's subnormal numbers
-    special = (abs(x) < smallest).choose(-math.inf, (x < 0).choose(math.nan, x))
-    return (x.compare("ge", smallest) & (x < math.inf)).choose(result, special)
+    special = x.compare("eq", 0).choose(-math.inf, (x < 0).choose(math.nan, x))
+    return ((x > 0) & (x < math.inf)).choose(result, special)
 
 
 def log1p(x: Value) -> Value:
@@ -114,14 +113,14 @@ def from_libm(name: str, *arguments: Value) -> Value:
     width = max(x.width for x in arguments)
     name += "f" * (dtype.itemsize == 4)
     if width == 1:
-        return code.call_libm(name, arguments)
+        return code.call(name, arguments, dtype)
     slots = [code.on_stack(dtype, width) for _ in arguments]
     for slot, x in zip(slots, arguments, strict=True):
         code.store(slot, x.spread(width))
 
     def apply(lane: Value, _: object) -> None:
         places = [code.address(slot, lane, dtype) for slot in slots]
-        code.store(places[0], code.call_libm(name, [code.load(place, dtype) for place in places]))
+        code.store(places[0], code.call(name, [code.load(place, dtype) for place in places], dtype))
 
     code.repeat(width, apply)
     return code.load(slots[0], dtype, width)

@@ -28,8 +28,7 @@ def totals(vectors: list[Value], combine: Callable[[Value, Value], Value]) -> Va
     while distance := distance // 2:
         partners = [vectors[n + distance if n + distance < len(vectors) else n] for n in range(len(vectors))]
         vectors = [
-            combine(*a.code.exchanged(a, b, distance))
-            for a, b in zip(vectors[:distance], partners, strict=False)
+            combine(*_exchanged(a, b, distance)) for a, b in zip(vectors[:distance], partners, strict=False)
         ]
     return vectors[0]
 
@@ -41,12 +40,17 @@ def _turning(code: Code, name: str, dtype: np.dtype, width: int) -> str:
     while distance := distance // 2:
         for n in range(width):
             if not n & distance:
-                vectors[n], vectors[n + distance] = code.exchanged(
-                    vectors[n], vectors[n + distance], distance
-                )
+                vectors[n], vectors[n + distance] = _exchanged(vectors[n], vectors[n + distance], distance)
     last = Value(code, "%columns", INT64) - 1
     for n in reversed(range(width)):  # any surplus lands on the last column, before the right one does
         code.store(
             code.address("%target", last.at_most(n) * Value(code, "%stride", INT64), dtype), vectors[n]
         )
     return code.text(name, "ptr %source, ptr %rows, ptr %target, i64 %stride, i64 %columns")
+
+
+def _exchanged(a: Value, b: Value, distance: int) -> tuple[Value, Value]:
+    """In every stretch of 2 * `distance` lanes, the second half of `a` is swapped with the first of `b`."""
+    width = a.width
+    low = [width + n - distance if n & distance else n for n in range(width)]
+    return a.shuffled(b, low), a.shuffled(b, [n + distance for n in low])

@@ -35,8 +35,7 @@ def suffix(dtype: np.dtype, width: int) -> str:
 def constant(code: "Code", number: Any, dtype: np.dtype, width: int = 1) -> Value:
     number = dtype.type(number).item()
     text = f"0x{struct.pack('>d', number).hex()}" if dtype.kind == "f" else str(int(number))
-    text = f"splat ({type_name(dtype)} {text})" if code.held(width) > 1 else text
-    return Value(code, text, dtype, width, number)
+    return Value(code, f"splat ({type_name(dtype)} {text})" if width > 1 else text, dtype, width, number)
 
 
 def integers(code: "Code", numbers: Sequence[int], dtype: np.dtype = INT32) -> Value:
@@ -54,7 +53,7 @@ class Value:
         self.text = text
         self.dtype = dtype
         self.width = width
-        self.type = type_name(dtype, code.held(width))
+        self.type = type_name(dtype, width)
         self.number = number  # if it is a constant
         self.factors: tuple[Value, Value] | None = None  # if it is a product that a sum may take in unrounded
         self.is_choice = False
@@ -168,8 +167,7 @@ class Value:
     def intrinsic(self, name: str, *others: Operand) -> Value:
         width = max(getattr(x, "width", 1) for x in (self, *others))
         arguments = [self.like(x).spread(width) for x in (self, *others)]
-        name = f"llvm.{name}.{suffix(self.dtype, self.code.held(width))}"
-        return self.code.call(name, arguments, self.dtype, width)
+        return self.code.call(f"llvm.{name}.{suffix(self.dtype, width)}", arguments, self.dtype, width)
 
     def converted(self, dtype: np.dtype) -> Value:
         """As JAX converts it. A float that an integer cannot hold becomes the nearest that it can."""
@@ -178,7 +176,7 @@ class Value:
         if dtype == BOOL:
             return self.compare("ne", 0)
         if self.is_float and dtype.kind != "f":
-            types = ".".join(suffix(each, self.code.held(self.width)) for each in (dtype, self.dtype))
+            types = f"{suffix(dtype, self.width)}.{suffix(self.dtype, self.width)}"
             name = f"llvm.fpto{'s' if dtype.kind == 'i' else 'u'}i.sat.{types}"
             return self.code.call(name, [self], dtype, self.width)
         if self.number is not None:
@@ -215,8 +213,6 @@ class Value:
             return self
         if self.number is not None:
             return constant(self.code, self.number, self.dtype, width)
-        if self.code.held(width) == 1:
-            return Value(self.code, self.text, self.dtype, width)
         wide = type_name(self.dtype, width)
         first = self.code.emit(f"insertelement {wide} poison, {self}, i32 0", self.dtype, width)
         return self.code.emit(
@@ -237,7 +233,7 @@ class Value:
         return [self.shuffled(self, range(first, first + width)) for first in range(0, self.width, width)]
 
     def _cast(self, instruction: str, dtype: np.dtype) -> Value:
-        target = type_name(dtype, self.code.held(self.width))
+        target = type_name(dtype, self.width)
         if target == self.type:  # LLVM's integers have no sign
             return Value(self.code, self.text, dtype, self.width)
         return self.code.emit(f"{instruction} {self} to {target}", dtype, self.width)

@@ -1,18 +1,13 @@
 """Map a function over members on the kernel, in a chosen layout and for a chosen processor."""
 
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
-from typing import NamedTuple
+from contextlib import contextmanager
 from unittest.mock import patch
 
 import jax
 import numpy as np
 
-from jbp.backends.devices import is_nvidia
 from jbp.backends.interface import Indexed, Job
 from jbp.backends.kernel import backend, plan, processor
-from jbp.backends.kernel.gpu import plan as gpu_plan
-from tests.backends.kernel.emulated_gpu import emulated
 
 HOST = processor.host()
 NARROWER = {
@@ -22,44 +17,17 @@ NARROWER = {
 PROCESSORS = {"host": HOST} | {name: x for name, x in NARROWER.items() if x.vector_bytes < HOST.vector_bytes}
 
 
-HAS_GPU = is_nvidia()
-
-
-class Warps(NamedTuple):
-    """A layout on a GPU, which is emulated if there is none."""
-
-    count: int  # for each member; with 0 it has a thread
-
-
+@contextmanager
 def laid_out(vectors, on=HOST, workers=2):
-    """With so many vectors of members at a time, or else one: 0, "teams" for three threads, or `Warps`."""
-    return on_gpu(vectors.count) if isinstance(vectors, Warps) else on_cpu(vectors, on, workers)
+    """With so many vectors of members at a time, or else one: 0, or "teams" for three threads."""
 
-
-@contextmanager
-def on_gpu(warps):
-    choose = gpu_plan.choose_plan
-
-    def forced(*given):
-        return replace(choose(*given), warps=warps, steps_per_pause=7)
-
-    with nullcontext() if HAS_GPU else emulated(), patch.object(gpu_plan, "choose_plan", forced):
-        yield
-
-
-@contextmanager
-def on_cpu(vectors, on, workers):
     def forced(graphs, members, width):
         if vectors == "teams":
             return plan.Plan(1, workers=2, team=3, steps_per_pause=7)
         lanes = vectors * width if vectors and plan.can_share_vectors(graphs) else 1
         return plan.Plan(lanes, workers=workers, team=1, steps_per_pause=7)
 
-    with (
-        jax.default_device("cpu"),
-        patch.object(plan, "choose_plan", forced),
-        patch.object(processor, "host", lambda: on),
-    ):
+    with patch.object(plan, "choose_plan", forced), patch.object(processor, "host", lambda: on):
         yield
 
 

@@ -39,10 +39,10 @@ def whole_range(dtype):
     return x.astype(dtype)
 
 
-def check_accuracy(dtype, on, layout=0):
+def check_accuracy(dtype, on):
     x = whole_range(dtype)
     with jax.enable_x64(dtype == np.float64):
-        found = on_kernel(lambda _, x: [function(x) for function in WRITTEN_OUT], (), x[None], layout, on)
+        found = on_kernel(lambda _, x: [function(x) for function in WRITTEN_OUT], (), x[None], 0, on)
     for [ours], (function, oracle) in zip(found, WRITTEN_OUT.items(), strict=True):
         with np.errstate(all="ignore"):
             exact = oracle(x.astype(np.longdouble))

@@ -11,7 +11,7 @@ from jbp.backends.interface import Unsupported
 from jbp.backends.kernel import patches
 from tests.backends.kernel.elsewhere import between_guard_pages
 from tests.backends.kernel.programs import program
-from tests.backends.kernel.running import PROCESSORS, Warps, by_jax, on_kernel
+from tests.backends.kernel.running import PROCESSORS, by_jax, on_kernel
 
 SEEDS = [*range(7), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(7, 90))]
 
@@ -76,7 +76,6 @@ def test_a_large_product_is_used_as_it_is_made_unless_it_reads_what_changes():
         0,
         1,
         "teams",
-        Warps(2),
     )
 
 
@@ -91,10 +90,10 @@ def test_products_with_a_sparse_table():
     table = (
         (random.random((23, 50)).argsort() < random.integers(6, size=(23, 1))) * random.integers(1, 4, 50) / 2
     )
-    own = random.integers(-4, 5, (3, 50, 19)) / 4, random.integers(23, size=(3, 7))
     with between_guard_pages("end"):
-        check(both_ways, table, own, 0)
-    check(both_ways, table, own, Warps(2))
+        check(
+            both_ways, table, (random.integers(-4, 5, (3, 50, 19)) / 4, random.integers(23, size=(3, 7))), 0
+        )
 
 
 def outer(a, b):
@@ -133,7 +132,7 @@ def test_learning_from_a_sparse_row_writes_only_its_columns_where_that_is_right(
     own = random.integers(-4, 5, (2, 19, 48)) / 4, random.integers(23, size=(2, 9))
     with between_guard_pages("end"):
         check(learn, table, own, 0)
-    check(learn, table, own, "teams", Warps(2))
+    check(learn, table, own, "teams")
     assert any(patched) == is_patch
 
 
