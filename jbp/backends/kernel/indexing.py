@@ -162,12 +162,11 @@ def _copied(memory: Memory, table: Array, windows: Windows, result: Array) -> Ar
     can_permute = (
         memory.processor.permute and is_in_words and _has_rows(table, windows, PERMUTED * memory.width)
     )
-    can_turn = columns is not None and result.shape[columns] >= FEWEST_TURNED
+    has_many_rows = not _has_rows(table, windows, COMPARED)
     if is_by_member and can_permute:
         by_column = loops.turned(memory, table, *windows.starts)
         _fill(memory, result, windows, partial(_permuted, memory, by_column, windows))
-    elif is_by_member and can_turn and not _has_rows(table, windows, COMPARED):
-        assert columns is not None
+    elif is_by_member and has_many_rows and columns is not None and result.shape[columns] >= FEWEST_TURNED:
         _turn_rows(memory, table, windows, result, columns)
     else:
         _fill(memory, result, windows, partial(_element, memory, table, windows))

@@ -38,7 +38,7 @@ def test_random_programs_by_teams_of_threads(seed):
     check(*program(1000 + seed, members=2), "teams")
 
 
-@pytest.mark.parametrize("rows", [3, 9, 40, 70])
+@pytest.mark.parametrize("rows", [1, 3, 9, 40, 70])
 @pytest.mark.parametrize("columns", [2, 21])
 def test_each_way_for_members_to_look_up_their_rows(rows, columns):
     random = np.random.default_rng(0)
