@@ -7,6 +7,8 @@ import xarray as xr
 
 import jbp
 
+pytestmark = pytest.mark.slow
+
 
 def xor(hidden="logistic", **options):
     return jbp.train(

@@ -8,6 +8,8 @@ import jbp
 from jbp.ensemble import driver
 from tests.cli.commands import result_of
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"small": RNG.normal(size=40), "large": 100 * RNG.normal(size=40)})
 TABLE["y"] = 10 * TABLE["small"]

@@ -9,6 +9,8 @@ import pytest
 import jbp
 from tests.cli.commands import command, complaint_of, result_of
 
+pytestmark = pytest.mark.slow
+
 XOR = "train", "xor", "--subjects", 4, "--epochs", 5
 DATA = "x,y\n1,a\n2,b\n3,a\n4,b\n"
 
@@ -38,7 +40,6 @@ def test_predictions_do_not_replace_their_input(tmp_path):
     assert path.read_text() == "0,1\n1,1\n"
 
 
-@pytest.mark.slow
 def test_overwriting_leaves_nothing_of_the_old_report_and_all_of_the_users(tmp_path):
     result_of(*XOR, "--rate", "0.1,0.2", "--out", tmp_path)
     (tmp_path / "notes.csv").write_text(DATA)
@@ -48,7 +49,6 @@ def test_overwriting_leaves_nothing_of_the_old_report_and_all_of_the_users(tmp_p
 
 
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)])
-@pytest.mark.slow
 def test_two_commands_with_one_folder_keep_both_results(flags, tmp_path, monkeypatch):
     def overtaken(*arguments, **options):
         monkeypatch.undo()

@@ -8,6 +8,8 @@ from sklearn.metrics import r2_score
 import jbp
 from tests.cli.commands import command, result_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("folds", [10, 30])
 def test_r_squared_under_folds_is_pooled(folds, tmp_path):

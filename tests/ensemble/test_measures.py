@@ -9,6 +9,8 @@ from scipy.spatial.distance import cdist
 import jbp
 from jbp import Layer, Network, Projection, scoring
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 5))
 D = np.hstack([np.eye(2)[RNG.integers(2, size=30)], np.eye(5)[RNG.integers(5, size=30), :4]])

@@ -23,6 +23,8 @@ from jbp.learning.rules import RULES
 from jbp.results.storage import codec
 from tests.network.test_gradient_check import LogCosh, Softplus
 
+pytestmark = pytest.mark.slow
+
 XOR, TINY = jbp.tasks.xor(), jbp.mlp([2, 2, 1])
 FIXTURES = Path(__file__).parent
 
@@ -349,7 +351,6 @@ checkpoint = jbp.Checkpoint(sys.argv[1], seconds=0, on_save=lambda: next(saves) 
 """
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_uninterrupted_result(tmp_path):
     path, left_alone = tmp_path / "run.nc", {"jbp": jbp, "checkpoint": None}
     assert subprocess.call([sys.executable, "-c", KILLED_IN_THE_FOURTH_SAVE + LONG_RUN, path]) == 9

@@ -7,6 +7,8 @@ import xarray as xr
 import jbp
 from tests.oracles import assert_trees_close, numpy_training, random_patterns
 
+pytestmark = pytest.mark.slow
+
 PATTERNS = random_patterns(3, 2, 7)
 NETWORK = jbp.mlp([3, 4, 2])
 TRIALS = jbp.Record("output", "error", "accuracy", trials=True)

@@ -7,6 +7,8 @@ import jbp
 from jbp import Free, PerSubject
 from jbp.fitting.search import minimise
 
+pytestmark = pytest.mark.slow
+
 CUES = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1], [1, 0, 1]])
 ANSWERS = np.array([1, 0, 1, 0, 0, 1])
 STIMULI = jbp.Patterns(CUES, ANSWERS, names=list("abcdef"))

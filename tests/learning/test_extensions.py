@@ -10,6 +10,8 @@ import jbp
 from jbp import Layer, Projection, Sweep
 from tests.oracles import random_patterns
 
+pytestmark = pytest.mark.slow
+
 NETWORK, PATTERNS, RULE = jbp.mlp([3, 4, 2]), random_patterns(3, 2, 6), jbp.momentum(0.3)
 BACKENDS = pytest.mark.parametrize("backend", ["kernel", "vmap"])
 GAIN = 1.0
@@ -157,7 +159,6 @@ NUMBERS = {
 
 
 @pytest.mark.parametrize("name", NUMBERS)
-@pytest.mark.slow
 def test_a_networks_number_can_be_swept_and_another_value_compiles_nothing(name, compilations, tmp_path):
     make, values = NUMBERS[name]
     patterns = jbp.Sequences.held(PATTERNS, 3) if name == "dt" else PATTERNS

@@ -14,13 +14,14 @@ from jbp.models.face_model.model import fit_without, stack_folds
 from jbp.models.megamix_study import readouts
 from jbp.vision import EMOTIONS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def megamix(rendered):
     return models.megamix(rendered, subjects=8, actor="r02")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "study", [models.expressions, partial(models.megamix, actor="R01")], ids=["expressions", "megamix"]
 )
@@ -34,7 +35,6 @@ def test_nothing_that_is_fitted_sees_the_test_actor(study, rendered):
     assert usual.sizes["subject"] == 8 or not usual.equals(spoilt)  # the other folds do learn from that actor
 
 
-@pytest.mark.slow
 def test_shuffled_labels_are_not_learned(rendered):
     shuffled = np.random.default_rng(0).permuted(rendered.emotions.reshape(4, 6), axis=1).ravel()
     true, false = (
@@ -44,7 +44,6 @@ def test_shuffled_labels_are_not_learned(rendered):
     assert true.notes == ["17 components, not 50: the other actors' images have no more"]
 
 
-@pytest.mark.slow
 def test_receptive_fields_are_the_regression_from_components_to_pixels(rendered, megamix):
     scores = fit_without(rendered, "R02", 50, "pca", 0).project(rendered.gabor)
     folds, seen = stack_folds(["R02"], [scores], 50), rendered.actors != "R02"
@@ -136,7 +135,6 @@ def test_a_human_confusion_matrix_is_read_by_name(tmp_path):
         models.read_confusions(tmp_path / "a.csv")
 
 
-@pytest.mark.slow
 def test_the_model_on_cafe(real_data):
     faces = vision.read_faces(real_data / "cafe")
     assert models.expressions(faces).accuracy[0] >= 0.82
