@@ -19,11 +19,7 @@ def xor(hidden="logistic", **options):
 @pytest.mark.parametrize("subjects", [1, 3])
 @pytest.mark.parametrize(
     "mode",
-    [
-        pytest.param(jax.disable_jit, marks=pytest.mark.slow),
-        lambda: jax.debug_nans(True),
-        lambda: jax.debug_infs(True),
-    ],
+    [jax.disable_jit, lambda: jax.debug_nans(True), lambda: jax.debug_infs(True)],
     ids=["disable_jit", "debug_nans", "debug_infs"],
 )
 def test_xor_trains_as_usual(mode, subjects):

@@ -36,7 +36,7 @@ def small_total(y, d):
     return jnp.abs(y - d).sum(-1) < 0.8
 
 
-@pytest.mark.parametrize("layout", ["subjects", pytest.param("vmap", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("layout", ["subjects", "vmap"])
 @pytest.mark.parametrize(
     ("rule", "oracle"),
     [
