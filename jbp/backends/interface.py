@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
+from jax.tree_util import PyTreeDef, treedef_tuple
 from jaxtyping import Array, PyTree
 
 from jbp.parts import compiling_user_code, fingerprint
@@ -69,11 +70,17 @@ class Job:
     @cached_property
     def structure(self) -> Hashable:
         """That of the function's (shared, own). Compiled code takes their leaves, which is quicker."""
-        return jax.tree.structure((self.shared, tuple(part.arrays for part in self.own)))
+        own = treedef_tuple(structure for _, structure in self._flattened)
+        return treedef_tuple([jax.tree.structure(self.shared), own])
+
+    @property
+    def leaves(self) -> list[list[np.ndarray]]:
+        """Those of each part of `own`."""
+        return [leaves for leaves, _ in self._flattened]
 
     def own_leaves(self, members: np.ndarray) -> list[np.ndarray]:
         rows = [as_slice(part.rows[members]) for part in self.own]
-        return [rows_of(x, index) for leaves, index in zip(self._leaves, rows, strict=True) for x in leaves]
+        return [rows_of(x, index) for leaves, index in zip(self.leaves, rows, strict=True) for x in leaves]
 
     def with_code_of(self, function: Callable[[PyTree, PyTree], PyTree]) -> Job:
         """For a `function(shared, own)` that calls a user's code."""
@@ -85,8 +92,8 @@ class Job:
         return replace(self, own=tuple(Indexed(part.arrays, part.rows[members]) for part in self.own))
 
     @cached_property
-    def _leaves(self) -> list[list[np.ndarray]]:
-        return [jax.tree.leaves(part.arrays) for part in self.own]
+    def _flattened(self) -> list[tuple[list[np.ndarray], PyTreeDef]]:
+        return [jax.tree.flatten(part.arrays) for part in self.own]
 
 
 class Advanced(NamedTuple):

@@ -118,7 +118,7 @@ class Design:
     def indexed(self, settings: PyTree) -> Indexed:
         """The settings as a back end takes them: as arrays, so that another value compiles nothing."""
         members = np.arange(self.members)
-        if any(isinstance(x, PerSubject) for x in jax.tree.leaves(settings)):
+        if self.individual and any(isinstance(x, PerSubject) for x in jax.tree.leaves(settings)):
             return Indexed(self.by_member(settings), members)
         return Indexed(self._spread(settings, 1), self.cell_of(members))
 

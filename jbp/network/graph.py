@@ -231,8 +231,10 @@ class Network:
     @cached_property
     def structure(self) -> Network:
         """The network without its initialisation settings, which compiled code does not depend on."""
-        bare = [replace(p, init_range=None, density=None) for p in self.projections]
-        return self.changed(projections=bare, init_range=0.5, init_mean=0.0)
+        bare = copy.copy(self)
+        projections = tuple(replace(p, init_range=None, density=None) for p in self.projections)
+        set_fields(bare, projections=projections, init_range=0.5, init_mean=())
+        return bare
 
     @property
     def arguments(self) -> dict[str, Any]:

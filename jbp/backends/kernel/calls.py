@@ -26,9 +26,8 @@ class Inputs:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.shared = list(map(as_traced, jax.tree.leaves(job.shared)))
-        parts = [jax.tree.leaves(part.arrays) for part in job.own]
-        self.own = [as_traced(x) for leaves in parts for x in leaves]
-        self.groups = tuple(n for n, leaves in enumerate(parts) for _ in leaves)
+        self.own = [as_traced(x) for leaves in job.leaves for x in leaves]
+        self.groups = tuple(n for n, leaves in enumerate(job.leaves) for _ in leaves)
         self.forms = tracing.forms(self.shared, 0) + tracing.forms(self.own, 1)
         self.float_bytes = jnp.result_type(float).itemsize
         self.key = job.code, self.float_bytes
