@@ -164,6 +164,24 @@ class Code:
             yield
         self._enter(after)
 
+    def in_turns[Result](self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        """The results of tasks that change no memory, whose instructions take turns.
+
+        A processor looks only so far ahead. This way it finds several chains to work on in that stretch.
+        """
+        here = self.lines
+        results, chains = [], []
+        for task in tasks:
+            self.lines = []
+            with self._scope(loops=0):
+                results.append(task())
+            chains.append(self.lines)
+        is_straight = all(isinstance(line, str) and line[0] == "%" for chain in chains for line in chain)
+        turns = itertools.zip_longest(*chains, fillvalue="") if is_straight else chains
+        self.lines = here
+        self.lines += itertools.chain(*turns)
+        return results
+
     def point(self) -> Point:
         self.lines.append(lines := list[Any]())
         return Point(lines, self.depth)

@@ -16,7 +16,7 @@ LIBM = (
     "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh",
     "erf", "erfc", "cbrt", "exp2",
 )  # fmt: skip
-WRITTEN_OUT = ("exp", "expm1", "log", "log1p", "logistic", "tanh", "erf_inv")
+WRITTEN_OUT = ("exp", "expm1", "log", "log1p", "logistic", "tanh", "softplus_excess", "erf_inv")
 
 # Instructions for one vector, roughly, where it is more than one or two.
 COSTS = {"div": 6, "rem": 40, "sqrt": 8, "rsqrt": 14, "erf_inv": 60, "pow": 120}

@@ -12,6 +12,7 @@ from jbp.backends.interface import Unsupported
 
 CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "checkpoint", "remat2")
 IDENTITIES = ("copy", "stop_gradient", "optimization_barrier", "name")
+CHAINS = {"softplus_excess": ("abs", "neg", "exp", "log1p")}  # the costly part of softplus and logaddexp
 DTYPES = {np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()}  # noqa: SIM905
 
 Shape = tuple[int, ...]
@@ -74,7 +75,7 @@ def graph_of(jaxpr: Any) -> Graph:
     inputs = [_variable(aval) for aval in jaxpr.in_avals]
     operations: list[Operation] = []
     outputs = _inline(jaxpr, inputs, operations)
-    return Graph(inputs, operations, outputs).only([True] * len(outputs))
+    return Graph(inputs, _shortened(operations), outputs).only([True] * len(outputs))
 
 
 def carried_count(scan: Operation) -> int:
@@ -125,6 +126,24 @@ def _inline_one_pass(scan: Any, given: list[Variable], operations: list[Operatio
     body = scan.params["jaxpr"]
     results = _inline(body, list(map(shaped, given, body.in_avals, strict=True)), operations)
     return [shaped(x, v.aval) for x, v in zip(results, scan.outvars, strict=True)]
+
+
+def _shortened(operations: list[Operation]) -> list[Operation]:
+    """With each of the `CHAINS` as one operation. Its links are left for whatever else reads them."""
+    makers = {x: operation for operation in operations for x in operation.outputs}
+
+    def shortened(last: Operation) -> Operation:
+        for name, links in CHAINS.items():
+            x = last.outputs[0]
+            for link in reversed(links):
+                if x not in makers or makers[x].name != link:
+                    break
+                [x] = makers[x].inputs
+            else:
+                return Operation(name, {}, [x], last.outputs)
+        return last
+
+    return [shortened(operation) for operation in operations if operation.outputs]
 
 
 def _bodies(name: str, params: dict[str, Any]) -> Sequence[Any]:

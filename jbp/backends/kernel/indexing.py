@@ -238,14 +238,12 @@ def _turn_rows(memory: Memory, table: Array, windows: Windows, result: Array, co
             _offsets(table, _corner(memory, table, windows, index)).converted(INT64).spread(memory.lanes)
         )
         source = table.places[0].address(code, picked(index, windows.axes), table.dtype)
-        count = (result.shape[columns] - index[columns].value(code)).at_most(width)
         for n, rows in enumerate(offsets.pieces(width)):
             target = code.address(goal.address(code, index, table.dtype), n * width, table.dtype)
-            turn(code, table.dtype, source, rows, target, goal.strides[columns], count)
+            turn(code, table.dtype, source, rows, target, goal.strides[columns], result.shape[columns])
 
     steps = loops.steps_over(memory, result.shape, None, False)
-    steps[columns] = loops.Steps(memory.rounded(steps.pop(columns).length), width=width)
-    loops.nest(code, steps, body)
+    loops.nest(code, steps | {columns: loops.Steps(1)}, body)
 
 
 def _has_rows(table: Array, windows: Windows, most: int) -> bool:

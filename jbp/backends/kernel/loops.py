@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, Place, long_axes, sources, uniform
@@ -15,7 +16,9 @@ from jbp.backends.kernel.values import INT64, Value, integers
 
 WRITTEN_OUT = 8  # elements or vectors, up to which a loop is not worth having
 UNROLLED = 5  # elements in each pass of a cheap loop, whose own counting would otherwise tell
-COSTLY = 20  # instructions; half as many such elements are written out, to save compiling
+COSTLY = 20  # instructions for an element
+IN_TURNS = 6  # vectors of costly elements that are worked out side by side
+LONGEST_PASS = 180  # instructions that they may come to, to save compiling
 TURNING = 0.25  # cycles for each element that is copied to another layout
 EVENLY_SHARED = 32  # passes, from which a loop divides well among threads
 FEWEST_TURNED = 24  # elements; fewer are copied one at a time
@@ -128,17 +131,41 @@ def assign(memory: Memory, pairs: Sequence[tuple[Array, Array]]) -> None:
     first = pairs[0][0]
     axis = inner_axis(memory, first)
     make_readable(memory, [x for _, x in pairs], axis)
+    steps = steps_over(memory, first.shape, axis, all(target.places[0].is_padded for target, _ in pairs))
+    if max(x.cost for _, x in pairs) >= COSTLY:
+        _assign_in_turns(memory, pairs, steps)
+        return
 
     def body(block: list[Indices]) -> None:
         for index in block:
             write_all(memory, pairs, index)
 
-    steps = steps_over(memory, first.shape, axis, all(target.places[0].is_padded for target, _ in pairs))
-    is_costly = max(x.cost for _, x in pairs) >= COSTLY
     last = len(first.shape) - 1
-    if memory.lanes > 1 and not is_costly and steps and steps[last].passes > WRITTEN_OUT:
+    if memory.lanes > 1 and steps and steps[last].passes > WRITTEN_OUT:
         steps[last] = steps[last]._replace(block=UNROLLED)
-    write_loops(memory, steps, body, WRITTEN_OUT // 2 if is_costly else WRITTEN_OUT)
+    write_loops(memory, steps, body, WRITTEN_OUT)
+
+
+def _assign_in_turns(memory: Memory, pairs: Sequence[tuple[Array, Array]], steps: dict[int, Steps]) -> None:
+    """Each element is a long chain of instructions that wait for one another, so a pass takes several."""
+
+    def values_at(index: Indices) -> list[Value]:
+        return [memory.at(x, index) for _, x in pairs]
+
+    def body(block: list[Indices]) -> None:
+        found = memory.code.in_turns([partial(values_at, index) for index in block])
+        for index, values in zip(block, found, strict=True):
+            for (target, _), value in zip(pairs, values, strict=True):
+                memory.write(target, index, value)
+
+    chains = IN_TURNS * memory.width // max(memory.width, memory.lanes)
+    room = max(1, min(chains, LONGEST_PASS // max(x.cost for _, x in pairs)))
+    blocked = dict(steps)
+    for axis, each in reversed(steps.items()):
+        size = math.ceil(each.passes / math.ceil(each.passes / room))  # so that the blocks are even
+        blocked[axis] = each._replace(block=size)
+        room //= size
+    write_loops(memory, blocked, body)
 
 
 def write_all(memory: Memory, pairs: Sequence[tuple[Array, Array]], index: Indices) -> None:
@@ -249,12 +276,11 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
         index = block[0]
         last_row = x.shape[axis] - 1 - index[axis].value(code)
         rows = integers(code, range(width), INT64).at_most(last_row) * source.strides[axis]
-        columns = (x.shape[across] - index[across].value(code)).at_most(width)
         ends = source.address(code, index, x.dtype), goal.address(code, index, x.dtype)
-        turn(code, x.dtype, ends[0], rows, ends[1], goal.strides[across], columns)
+        turn(code, x.dtype, ends[0], rows, ends[1], goal.strides[across], index[across].span)
 
     steps = steps_over(memory, target.shape, axis, True)
-    steps[across] = Steps(memory.rounded(x.shape[across]), width=width)
+    steps[across] = Steps(x.shape[across], width=width)
     write_loops(memory, steps, body)
 
 

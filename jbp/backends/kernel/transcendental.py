@@ -17,7 +17,11 @@ EXP_SERIES = {
     4: [0.5, 0.16666577, 0.0416665547, 0.00836317307, 0.00139261761],
     8: [1 / math.factorial(n) for n in range(2, 14)],
 }
+PADE_DEGREE = {4: 3, 8: 6}
 ATANH_SERIES = {4: [2 / n for n in range(3, 11, 2)], 8: [2 / n for n in range(3, 23, 2)]}
+HALF_ATANH_SERIES = {
+    size: [1 / (n * 2 ** (n - 1)) for n in range(1, end, 2)] for size, end in ((4, 15), (8, 33))
+}
 
 # Giles (2011), "Approximating the erfinv function".
 ERF_INV_CENTRE = [
@@ -42,7 +46,8 @@ def exp(x: Value) -> Value:
 def logistic(x: Value) -> Value:
     floats = np.finfo(x.dtype)
     k, r = _reduced(-x.at_least(-floats.maxexp * math.log(2)).at_most(-floats.minexp * math.log(2)))
-    return 1 / (_exp_near_0(r) * _two_to(k) + 1)
+    even, odd = _pade(r)
+    return (even - odd) / ((even + odd) * _two_to(k) + (even - odd))
 
 
 def expm1(x: Value) -> Value:
@@ -52,6 +57,16 @@ def expm1(x: Value) -> Value:
 def tanh(x: Value) -> Value:
     grown = _moderate_expm1(2 * abs(x).at_most(20))
     return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def softplus_excess(x: Value) -> Value:
+    """log(1 + e) for e = exp(-|x|). That is 2 atanh(t / 2), with t = e / (1 + e / 2)."""
+    floats = np.finfo(x.dtype)
+    k, r = _reduced(-abs(x).at_most((1 - floats.minexp) * math.log(2)))
+    even, odd = _pade(r)
+    grown = (even + odd) * _two_to(k)
+    t = grown / (0.5 * grown + (even - odd))
+    return t * _polynomial(HALF_ATANH_SERIES[x.dtype.itemsize], t * t)
 
 
 def log(x: Value) -> Value:
@@ -147,6 +162,13 @@ def _two_to(rounded: Value) -> Value:
 
 def _exp_near_0(r: Value) -> Value:
     return _polynomial([1, 1, *EXP_SERIES[r.dtype.itemsize]], r)
+
+
+def _pade(r: Value) -> tuple[Value, Value]:
+    """The two parts for which exp r = (even + odd) / (even - odd). They take fewer steps than a series."""
+    n = PADE_DEGREE[r.dtype.itemsize]
+    series = [math.comb(n, j) / math.perm(2 * n, j) for j in range(n + 1)]
+    return _polynomial(series[::2], r * r), r * _polynomial(series[1::2], r * r)
 
 
 def _moderate_expm1(x: Value) -> Value:

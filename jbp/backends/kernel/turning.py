@@ -9,17 +9,17 @@ from jbp.backends.kernel.values import INT64, Value
 
 
 def turn(
-    code: Code, dtype: np.dtype, source: str, rows: Value, target: str, stride: int, columns: int | Value
+    code: Code, dtype: np.dtype, source: str, rows: Value, target: str, stride: int, columns: int
 ) -> None:
-    """target[c * stride + r] = source[rows[r] + c], for up to as many `columns` as there are `rows`."""
-    name = f"turn{dtype.itemsize}x{rows.width}"
+    """target[c * stride + r] = source[rows[r] + c], for so many `columns`."""
+    name = f"turn{dtype.itemsize}x{rows.width}x{columns}by{stride}"
     if name not in code.definitions:
-        code.definitions[name] = _turning(
-            Code(code.definitions), name, np.dtype(f"i{dtype.itemsize}"), rows.width
-        )
+        turner = Code(code.definitions)
+        _write_turner(turner, np.dtype(f"i{dtype.itemsize}"), rows.width, stride, columns)
+        code.definitions[name] = turner.text(name, "ptr %source, ptr %rows, ptr %target")
     offsets = code.on_stack(INT64, rows.width)
     code.store(offsets, rows)
-    code.run(name, source, offsets, target, stride, columns)
+    code.run(name, source, offsets, target)
 
 
 def totals(vectors: list[Value], combine: Callable[[Value, Value], Value]) -> Value:
@@ -33,20 +33,31 @@ def totals(vectors: list[Value], combine: Callable[[Value, Value], Value]) -> Va
     return vectors[0]
 
 
-def _turning(code: Code, name: str, dtype: np.dtype, width: int) -> str:
+def _write_turner(code: Code, dtype: np.dtype, width: int, stride: int, columns: int) -> None:
     offsets = [code.load(code.address("%rows", n, INT64), INT64) for n in range(width)]
-    vectors = [code.load(code.address("%source", offset, dtype), dtype, width) for offset in offsets]
-    distance = width
+    rows = [code.address("%source", offset, dtype) for offset in offsets]
+
+    def turn_square(first: int | Value, count: int) -> None:
+        vectors = _transposed([code.load(code.address(row, first, dtype), dtype, width) for row in rows])
+        target = code.address("%target", first * stride, dtype)
+        for n in range(count):
+            code.store(code.address(target, n * stride, dtype), vectors[n])
+
+    squares, rest = divmod(columns, width)
+    if squares:
+        code.repeat(squares, lambda n, _: turn_square(n * width, width))
+    if rest:
+        turn_square(squares * width, rest)
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    vectors = list(rows)
+    distance = len(rows)
     while distance := distance // 2:
-        for n in range(width):
+        for n in range(len(rows)):
             if not n & distance:
                 vectors[n], vectors[n + distance] = _exchanged(vectors[n], vectors[n + distance], distance)
-    last = Value(code, "%columns", INT64) - 1
-    for n in reversed(range(width)):  # any surplus lands on the last column, before the right one does
-        code.store(
-            code.address("%target", last.at_most(n) * Value(code, "%stride", INT64), dtype), vectors[n]
-        )
-    return code.text(name, "ptr %source, ptr %rows, ptr %target, i64 %stride, i64 %columns")
+    return vectors
 
 
 def _exchanged(a: Value, b: Value, distance: int) -> tuple[Value, Value]:

@@ -17,6 +17,7 @@ WRITTEN_OUT = {
     lax.log1p: np.log1p,
     lax.tanh: np.tanh,
     lax.logistic: lambda x: 1 / (1 + np.exp(-x)),
+    lambda x: lax.log1p(lax.exp(-abs(x))): lambda x: np.log1p(np.exp(-abs(x))),
     lax.erf_inv: lambda x: special.erfinv(x.astype(float)),
     lambda x: x**2.5: lambda x: x**2.5,
     lax.sqrt: np.sqrt,
