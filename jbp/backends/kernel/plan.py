@@ -2,8 +2,10 @@
 
 import math
 import os
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from jbp import machine
 from jbp.backends.interface import SECONDS_PER_CALL
@@ -15,24 +17,34 @@ CYCLES_PER_SECOND = 3e9
 PASSES_OF_WHILE = 3
 FREE = ("broadcast_in_dim", "transpose", "reshape", "squeeze", "slice", "iota", "convert_element_type")
 
-# Cycles, fitted to a hundred random networks: with members one at a time, and with a vector of them.
-INSTRUCTION = 0.2, 0.28
-PRODUCT = 0.85, 1.1
-SUM = 12, 0
-WAIT = 80  # for each pass of a loop, however many vectors it takes on
-CROWDING = 1.12  # for each doubling of those vectors, which leaves fewer registers to each
-FEWEST_REGISTERS = 8  # for each of them
+FEWEST_REGISTERS = 8  # for each vector of members
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
 NEAR_CACHE = 96e3  # bytes, past which the first-level cache is of little help
-STREAMING = 2  # the slowdown of a loop whose products read more than that, and use each number once
-SLOWDOWNS = ((1e6, 1), (8e6, 2), (math.inf, 4))  # by the bytes that a loop works on
+FAR_CACHES = 1e6, 8e6  # likewise for the second and the third
 
 # XLA's library packs a product's factors for the caches. That pays if most of the work is in products whose
 # two longer sides are at least LONG_SIDE, and whose third is at least SHORT_SIDE.
 MOST = 0.8
 LONG_SIDE = 1000
 SHORT_SIDE = 256, 32  # with a thread for each member, and with a team
+
+
+class Costs(NamedTuple):
+    """In cycles. A pair has those with members one at a time, and with a vector of them."""
+
+    instruction: tuple[float, float]
+    product: tuple[float, float]
+    sum: tuple[float, float]
+    wait: tuple[float, float]  # for each pass of a loop, however many vectors it takes on
+    crowding: float  # a factor for each doubling of those vectors, which leaves fewer registers to each
+    streaming: float  # a factor for a loop whose products overflow NEAR_CACHE and use each number once
+    slowdowns: tuple[float, float, float]  # by how many of the FAR_CACHES a loop overflows
+
+
+# Fitted to random networks, with AVX-512 and with AVX2.
+WIDE = Costs((0.2, 0.28), (0.85, 1.1), (12, 0), (80, 80), 1.12, 2, (1, 2, 4))
+NARROW = Costs((0.33, 0.27), (0.61, 0.76), (9, 0), (23, 35), 1.09, 1.14, (1, 1.1, 2.35))
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,8 @@ def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
     most = MOST_IN_VECTORS / _largest_array(graphs) if can_share_vectors(graphs) else 1
     most = min(most, width * processor.host().registers // FEWEST_REGISTERS)
     choices = [1, *(lanes for lanes in (width, 2 * width, 4 * width) if lanes <= most)]
-    cycles = {lanes: _cycles(graphs[-1], lanes, width) for lanes in choices}
+    costs = WIDE if processor.host().vector_bytes == 64 else NARROW
+    cycles = {lanes: _cycles(graphs[-1], lanes, width, costs) for lanes in choices}
     lanes = min(cycles, key=lambda lanes: cycles[lanes] * math.ceil(members / (lanes * workers)))
     team = 1
     if lanes == 1 and os.name == "posix":  # waiting threads call sched_yield
@@ -87,7 +100,7 @@ def _largest_array(graphs: tuple[Graph, ...]) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _cycles(graph: Graph, lanes: int, width: int) -> float:
+def _cycles(graph: Graph, lanes: int, width: int, costs: Costs) -> float:
     """For one pass through the graph, by so many members at once."""
     shares = lanes > 1
     work = loops = 0.0
@@ -95,18 +108,17 @@ def _cycles(graph: Graph, lanes: int, width: int) -> float:
         name = operation.name
         vectors = _vectors(_extent(operation), lanes, width)
         if operation.bodies:
-            loops += _passes(operation) * sum(_cycles(body, lanes, width) for body in operation.bodies)
+            loops += _passes(operation) * sum(_cycles(body, lanes, width, costs) for body in operation.bodies)
         elif name == "dot_general":
-            work += SUM[shares] + PRODUCT[shares] * vectors
+            work += costs.sum[shares] + costs.product[shares] * vectors
         elif name not in FREE:
-            work += (
-                SUM[shares] * name.startswith("reduce")
-                + INSTRUCTION[shares] * elementwise.COSTS.get(name, 1) * vectors
-            )
-    slowdown = next(factor for most, factor in SLOWDOWNS if 4 * lanes * _footprint(graph) <= most)
+            work += costs.sum[shares] * name.startswith("reduce")
+            work += costs.instruction[shares] * elementwise.COSTS.get(name, 1) * vectors
+    slowdown = costs.slowdowns[bisect_left(FAR_CACHES, 4 * lanes * _footprint(graph))]
     if 4 * lanes * _streamed(graph) > NEAR_CACHE:
-        slowdown = max(slowdown, STREAMING)
-    return loops + WAIT + work * slowdown * CROWDING ** math.log2(max(1, lanes / width))
+        slowdown = max(slowdown, costs.streaming)
+    crowding = costs.crowding ** math.log2(max(1, lanes / width))
+    return loops + costs.wait[shares] + work * slowdown * crowding
 
 
 @lru_cache(maxsize=256)
