@@ -87,9 +87,8 @@ def optimised(text: str, processor: Processor) -> tuple[Any, Any]:
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(processor.triple)
     machine = target.create_target_machine(cpu=processor.name, features=processor.features, opt=2, jit=True)
-    module = llvm.parse_assembly(
-        "\n".join([text, ENTRIES[processor.family], ATTRIBUTES]), llvm.create_context()
-    )
+    # In LLVM's global context. The garbage collector could free any other before its module, and crash.
+    module = llvm.parse_assembly("\n".join([text, ENTRIES[processor.family], ATTRIBUTES]))
     module.triple = processor.triple
     module.data_layout = str(machine.target_data)
     module.verify()
