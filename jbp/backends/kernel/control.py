@@ -114,12 +114,12 @@ def update(memory: Memory, state: list[Array], results: Sequence[Array]) -> None
     for x in results:
         for source, _ in list(sources(x)):
             if source.pending and not _can_wait(source, holders):
-                loops.best_axis(memory, x)
+                loops.store_pending(memory, x)
     safe = [
         x if _reads_in_step(target, x, holders) else loops.copy(memory, x, loops.inner_axis(memory, target))
         for target, x in zip(state, results, strict=True)
     ]
-    for pairs in _passes(list(zip(state, safe, strict=True)), holders):
+    for pairs in _sharing_passes(list(zip(state, safe, strict=True)), holders):
         is_patched = len(pairs) == 1 and patches.applied(memory, *pairs[0])
         if not is_patched and not _fused(memory, pairs):
             loops.assign(memory, pairs)
@@ -153,7 +153,8 @@ def _reads_in_step(target: Array, x: Array, holders: dict[str, Array]) -> bool:
     )
 
 
-def _passes(pairs: list[Pair], holders: dict[str, Array]) -> list[list[Pair]]:
+def _sharing_passes(pairs: list[Pair], holders: dict[str, Array]) -> list[list[Pair]]:
+    """The pairs in groups, each of which touches its own part of the state and its own pending sums."""
     groups: list[tuple[set[object], list[Pair]]] = []
     for target, x in pairs:
         if x.places and x.places[0] == target.places[0]:  # it is unchanged
@@ -186,7 +187,7 @@ def _fused(memory: Memory, pairs: list[Pair]) -> bool:
     loops.make_readable(memory, [x for _, x in pairs], axis, but=product)
 
     def finish(index: Indices, value: Value) -> None:
-        memory.code.known[product, index] = value
+        memory.code.known[product, index] = value  # where `memory.at` looks first
         loops.write_all(
             memory, pairs, tuple(index[axes.index(a)] if a in axes else FIRST for a in first.axes)
         )

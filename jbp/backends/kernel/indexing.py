@@ -158,7 +158,8 @@ def _copied(memory: Memory, table: Array, windows: Windows, result: Array) -> Ar
     row = next((a for a in long_axes(table.shape) if table.places[0].strides[a] == 1), None)
     columns = None if row is None else windows.axes[row]
     is_by_member = result.varies and not table.varies
-    is_in_words = table.dtype.itemsize == memory.processor.vector_bytes / memory.width == 4
+    lane_bytes = memory.processor.vector_bytes / memory.width
+    is_in_words = table.dtype.itemsize == 4 and lane_bytes == 4
     can_permute = (
         memory.processor.permute and is_in_words and _has_rows(table, windows, PERMUTED * memory.width)
     )

@@ -148,7 +148,6 @@ def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
     writer = Writer(layout, [steps.prepare, steps.step, steps.observe.graph])
     memory = writer.memory
     code = writer.code
-    carried = steps.state_count + 1  # with whether it is running
 
     def advance(place: Value) -> None:
         members = writer.rows("members", place)
@@ -157,21 +156,23 @@ def stepping(steps: tracing.Steps, layout: Layout) -> Kernel:
             for n, x in enumerate(steps.prepare.inputs[-steps.state_count :])
         ]
         prepared = writer.run(steps.prepare, [*writer.shared, *writer.own(steps.prepare, place), *before])
-        own = [loops.settled(memory, x) for x in prepared[:-carried]]
-        state = control.begin(memory, prepared[-carried:])
+        own_count = len(prepared) - steps.state_count - 1
+        own = [loops.settled(memory, x) for x in prepared[:own_count]]
+        carried = control.begin(memory, prepared[own_count:])
+        *state, is_running = carried
 
         def step(n: Value, _: Carried) -> None:
-            *now, running = map(memory.filled, state)
-            with code.when(_any(memory.at(running, ()))):
+            now = list(map(memory.filled, state))
+            with code.when(_any(memory.at(memory.filled(is_running), ()))):
                 results = writer.run(steps.step, [*writer.shared, *own, *now], now)
-                for k, entry in enumerate(results[carried:]):
+                for k, entry in enumerate(results[len(carried) :]):
                     _report(writer, k, n, place, memory.at(entry, ()))
-                control.update(memory, state, results[:carried])
+                control.update(memory, carried, results[: len(carried)])
             if steps.observe.graph.outputs:
-                _observe(writer, steps.observe.graph, n, members, own, state[:-1])
+                _observe(writer, steps.observe.graph, n, members, own, state)
 
         code.repeat(writer.integer("steps"), step)
-        for n, x in enumerate(state[:-1]):
+        for n, x in enumerate(state):
             staging.send_out(memory, memory.filled(x), writer.pointer("after", n), members)
 
     return writer.for_members(advance)

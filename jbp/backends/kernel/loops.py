@@ -187,7 +187,7 @@ def settled(memory: Memory, x: Array) -> Array:
     if x.pending:
         x.become(x.pending(None))
     elif x.cost:
-        best_axis(memory, x)
+        store_pending(memory, x)
         if len(x.parts) == 1 and x.cost == x.parts[0][0].cost:  # only a view of what takes the work
             settled(memory, x.parts[0][0])
             x.cost = 0
@@ -216,15 +216,22 @@ def placed(memory: Memory, x: Array) -> Array:
 
 
 def best_axis(memory: Memory, x: Array) -> int | None:
-    """The axis along which vectors of `x` are cheapest to work out. Whatever was pending is now stored."""
+    """The axis along which vectors of `x` are cheapest to work out, once what was pending is stored."""
+    store_pending(memory, x)
+    return _cheapest_axis(memory, x)
 
+
+def store_pending(memory: Memory, x: Array) -> None:
+    """Whatever `x` reads that is pending, in the layout that suits `x`."""
+    has_layout = any(source.places and source.size == x.size for source, _ in sources(x))
+    _store_along(x, _cheapest_axis(memory, x) if has_layout else None)
+
+
+def _cheapest_axis(memory: Memory, x: Array) -> int | None:
     def cycles(axis: int) -> float:
         return memory.vectors(x.shape, axis) * (1 + x.cost / 3) + turning_cycles(memory, x, axis)
 
-    choices = memory.choices(x.shape)
-    has_layout = any(source.places and source.size == x.size for source, _ in sources(x))
-    _store_pending(x, min(choices, key=cycles, default=None) if has_layout else None)
-    return min(choices, key=cycles, default=None)
+    return min(memory.choices(x.shape), key=cycles, default=None)
 
 
 def turning_cycles(memory: Memory, x: Array, axis: int) -> float:
@@ -240,7 +247,7 @@ def turning_cycles(memory: Memory, x: Array, axis: int) -> float:
 def make_readable(memory: Memory, xs: Sequence[Array], axis: int | None, but: Array | None = None) -> None:
     """Store what is pending, and copy what lies along another axis."""
     for x in xs:
-        _store_pending(x, axis, but)
+        _store_along(x, axis, but)
         for source, axes in sources(x):
             if axis is not None and axis in axes and source is not but:
                 turned(memory, source, axes.index(axis))
@@ -284,7 +291,7 @@ def _turn_blocks(memory: Memory, x: Array, target: Array, across: int, axis: int
     write_loops(memory, steps, body)
 
 
-def _store_pending(x: Array, axis: int | None, but: Array | None = None) -> None:
+def _store_along(x: Array, axis: int | None, but: Array | None = None) -> None:
     for source, axes in list(sources(x)):
         if source.pending and source is not but:
             source.become(source.pending(_own_axis(axes, axis)))

@@ -23,6 +23,7 @@ SCATTERS: dict[str, Callable[[Value, Value], Value]] = {
 # These would have members in neighbouring lanes take different paths, or write to different places.
 ONE_AT_A_TIME = {"while", "cond", "dynamic_update_slice", *SCATTERS}
 VIEWS = ("transpose", "squeeze")
+SMOOTH = ("add", "mul", "div", "sqrt", "rsqrt")
 MOST_REPEATS = 2  # of a cheap elementwise operation, in different loops
 
 
@@ -39,7 +40,7 @@ class Lowering:
         uses = Counter([x for operation in graph.operations for x in operation.inputs] + graph.outputs)
         changeable = {variable for variable, x in known.items() if x in state}
         to_store = _worth_storing(graph)
-        settings = _from_scalars(graph)
+        inexact = _inexact_quotients(graph)
 
         def read(x: Variable) -> Array:
             if x.constant is None:
@@ -52,8 +53,7 @@ class Lowering:
             xs = list(map(read, operation.inputs))
             is_shared = uses[operation.outputs[0]] > 1
             if elementwise.is_elementwise(operation.name):
-                by_setting = operation.inputs[-1] in settings and operation.inputs[0] not in settings
-                results = [self._elementwise(operation, xs, is_shared, by_setting)]
+                results = [self._elementwise(operation, xs, is_shared, operation.outputs[0] in inexact)]
             elif operation.name == "scan":
                 spent = [
                     x for v, x in zip(operation.inputs, xs, strict=True) if v in changeable and uses[v] == 1
@@ -67,15 +67,14 @@ class Lowering:
                 known[variable] = loops.settled(self.memory, result) if variable in to_store else result
         return list(map(read, graph.outputs))
 
-    def _elementwise(self, operation: Operation, xs: list[Array], is_shared: bool, by_setting: bool) -> Array:
-        """Only division `by_setting` may multiply by a reciprocal: y / y.max() must come to exactly 1."""
+    def _elementwise(self, operation: Operation, xs: list[Array], is_shared: bool, is_inexact: bool) -> Array:
         memory = self.memory
         name = operation.name
         [output] = operation.outputs
         function = elementwise.function_of(operation)
         if name == "convert_element_type" and xs[0].dtype == output.dtype:
             return xs[0]
-        if name == "div" and output.dtype.kind == "f" and by_setting and xs[1].uniform is not None:
+        if is_inexact and xs[1].uniform is not None:
             name, function = "mul", operator.mul
             xs = [xs[0], uniform(xs[1].shape, 1 / xs[1].uniform, xs[1].varies)]
         xs = [reshaping.broadcast(memory, x, output.shape, x.axes) for x in xs]
@@ -185,6 +184,22 @@ def _rounded(memory: Memory, x: Array) -> Array:
     result.rescaled = x.rescaled
     result.patch = x.patch
     return result
+
+
+def _inexact_quotients(graph: Graph) -> set[Variable]:
+    """Those that may be found by multiplying by a reciprocal, which is quicker but makes 41 / 41 less than 1.
+
+    They are arrays divided by a setting, on their way to more arithmetic, as in Adam.
+    """
+    settings = _from_scalars(graph)
+    exact = {x for operation in graph.operations if operation.name not in SMOOTH for x in operation.inputs}
+    exact.update(graph.outputs)
+    divisions = [(*each.inputs, *each.outputs) for each in graph.operations if each.name == "div"]
+    return {
+        quotient
+        for _, divisor, quotient in divisions
+        if divisor in settings and quotient.shape and quotient.dtype.kind == "f" and quotient not in exact
+    }
 
 
 def _from_scalars(graph: Graph) -> set[Variable]:

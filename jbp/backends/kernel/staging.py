@@ -55,7 +55,10 @@ def _move(memory: Memory, way: str, staged: Array, axis: int | None, pointer: st
 
 
 def _write_mover(code: Code, way: str, dtype: np.dtype, lanes: int) -> None:
-    """outside[rows[lane], i, j, k] is inside[(i * after + k) * step + j + lane]."""
+    """outside[row, i, j, k] is inside[(i * after + k) * step + j], where `step` is the padded length of j.
+
+    With several lanes it is their number, and outside[rows[lane], k] is inside[k * step + lane].
+    """
     before, inner, after, step = (Value(code, f"%{x}", INT64) for x in ("before", "inner", "after", "step"))
     size = before * inner * after
 

@@ -53,13 +53,11 @@ class Schedule(NamedTuple):
 
 
 def reduced(memory: Memory, x: Array, axes: Shape, how: str) -> Array:
-    if x.cost >= loops.COSTLY and len(axes) < len(
-        x.shape
-    ):  # or a block would repeat its long code many times
-        loops.settled(memory, x)
+    if x.cost >= loops.COSTLY and len(axes) < len(x.shape):
+        loops.settled(memory, x)  # or a block would repeat its long code many times
     order = [axis for axis in x.axes if axis not in axes] + sorted(axes)
     terms = memory.rearranged(x, tuple(x.shape[axis] for axis in order), tuple(map(order.index, x.axes)))
-    loops.best_axis(memory, x)
+    loops.store_pending(memory, x)
     return stored(memory, Sum(terms, len(x.shape) - len(axes), how), None)
 
 

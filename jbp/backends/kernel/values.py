@@ -89,7 +89,7 @@ class Value:
             return b if a.number == 1 else a
         if not a.is_float:
             return a.binary("mul", b)
-        product = a.binary("fmul", b).seen_as(a.dtype)
+        product = Value(self.code, a.binary("fmul", b).text, a.dtype, a.width)  # not the one that is cached
         product.factors = a, b
         return product
 

@@ -26,6 +26,7 @@ def long_chain(x):
 
 CORNERS = {
     "the largest share is 1": lambda x: (x / x.max() == 1).any(),
+    "in a loop too": lambda x: (lambda top: jax.lax.map(lambda y: y / top == 1, x.reshape(3, 2)))(x.max()),
     "a shared outer product is rounded": lambda x: has_no_root(jnp.einsum("i,j->ij", x, x)),
     "a product of flags": lambda x: (x > 0.3).reshape(3, 2).T @ (x > 0.3).reshape(3, 2),
     "apply": lambda x: x.at[jnp.array([1, 3])].apply(jnp.sqrt),
@@ -42,6 +43,15 @@ def test_a_corner_gives_jaxs_result(function):
     job = Job((), (Indexed(ROWS, np.arange(len(ROWS))),), 1)
     found = choice.map_members(lambda _, own: function(*own), job, "kernel", Hosts())
     np.testing.assert_allclose(1.0 * found, 1.0 * np.asarray(jax.vmap(function)(ROWS)), atol=1e-5)
+
+
+def test_a_count_over_a_setting_that_equals_it_is_1():
+    counts = np.arange(1, 200, dtype=np.float32)
+    job = Job((), (Indexed(counts, np.arange(len(counts))),), 1)
+    shares = choice.map_members(
+        lambda _, own: (jnp.arange(200) < own[0]).sum() / own[0], job, "kernel", Hosts()
+    )
+    assert (shares == 1).all()
 
 
 def weights_after(rule, network=None):
