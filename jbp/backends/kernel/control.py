@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from jbp.backends.interface import Unsupported
-from jbp.backends.kernel import loops, patches, sums
-from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Indices, long_axes, sources, uniform
+from jbp.backends.kernel import fusion, loops, patches
+from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, long_axes, sources, uniform
 from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.graph import Operation, Shape, carried_count, unstacked_count
 from jbp.backends.kernel.memory import Memory
 from jbp.backends.kernel.values import Value
 
-FEWEST_FUSED = 1024  # elements; a smaller sum is cheap to store and read back, and compiles sooner
 DENSE_PENALTY = 1.2  # on vectors along the axis that a product sums, whose lanes must then be added up
 SPARSE_PENALTY = 100  # likewise if the other factor is sparse, for which the matrix would have to be turned
 
@@ -121,13 +120,13 @@ def update(memory: Memory, state: list[Array], results: Sequence[Array]) -> None
     ]
     for pairs in _sharing_passes(list(zip(state, safe, strict=True)), holders):
         is_patched = len(pairs) == 1 and patches.applied(memory, *pairs[0])
-        if not is_patched and not _fused(memory, pairs):
+        if not is_patched and not fusion.fused(memory, pairs):
             loops.assign(memory, pairs)
 
 
 def _can_wait(pending: Array, holders: dict[str, Array]) -> bool:
     """Whether a sum may be made as the state changes: if it is large, and reads none of it."""
-    if pending.sum is None or pending.size < FEWEST_FUSED:
+    if pending.sum is None or pending.size < fusion.FEWEST_FUSED:
         return False
     return all(place.memory not in holders for x, _ in sources(pending.sum.terms) for place in x.places)
 
@@ -168,32 +167,6 @@ def _sharing_passes(pairs: list[Pair], holders: dict[str, Array]) -> list[list[P
         members = [pair for _, group in joined for pair in group]
         groups.append((touched.union(*(keys for keys, _ in joined)), [*members, (target, x)]))
     return [group for _, group in groups]
-
-
-def _fused(memory: Memory, pairs: list[Pair]) -> bool:
-    """Write the pairs as a pending sum makes each block, so that it is never stored. False if none suits."""
-    first = pairs[0][0]
-    pending = {(source, axes) for _, x in pairs for source, axes in sources(x) if source.pending}
-    if len(pending) != 1:
-        return False
-    [(product, axes)] = pending
-    axis = loops.inner_axis(memory, first)
-    if product.sum is None or product.size != first.size:
-        return False
-    schedule = sums.scheduled(memory, product.sum, None if axis is None else axes.index(axis), insist=True)
-    if sums.stretch_of(memory, product.sum, schedule):
-        return False
-    loops.make_readable(memory, [product.sum.terms], schedule.along)
-    loops.make_readable(memory, [x for _, x in pairs], axis, but=product)
-
-    def finish(index: Indices, value: Value) -> None:
-        memory.code.known[product, index] = value  # where `memory.at` looks first
-        loops.write_all(
-            memory, pairs, tuple(index[axes.index(a)] if a in axes else FIRST for a in first.axes)
-        )
-
-    sums.accumulate(memory, product.sum, schedule, finish)
-    return True
 
 
 def _by_rows(memory: Memory, x: Array) -> Array:

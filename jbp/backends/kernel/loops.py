@@ -223,8 +223,13 @@ def best_axis(memory: Memory, x: Array) -> int | None:
 
 def store_pending(memory: Memory, x: Array) -> None:
     """Whatever `x` reads that is pending, in the layout that suits `x`."""
+    _store_along(x, wanted_axis(memory, x))
+
+
+def wanted_axis(memory: Memory, x: Array) -> int | None:
+    """None if `x` reads nothing of its own size that has a layout yet."""
     has_layout = any(source.places and source.size == x.size for source, _ in sources(x))
-    _store_along(x, _cheapest_axis(memory, x) if has_layout else None)
+    return _cheapest_axis(memory, x) if has_layout else None
 
 
 def _cheapest_axis(memory: Memory, x: Array) -> int | None:

@@ -7,7 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from jbp.backends.interface import Unsupported
-from jbp.backends.kernel import control, elementwise, indexing, loops, patches, products, reshaping, sums
+from jbp.backends.kernel import (
+    control,
+    elementwise,
+    fusion,
+    indexing,
+    loops,
+    patches,
+    products,
+    reshaping,
+    sums,
+)
 from jbp.backends.kernel.arrays import Array, uniform
 from jbp.backends.kernel.graph import Graph, Operation, Variable
 from jbp.backends.kernel.memory import Memory
@@ -40,6 +50,7 @@ class Lowering:
         uses = Counter([x for operation in graph.operations for x in operation.inputs] + graph.outputs)
         changeable = {variable for variable, x in known.items() if x in state}
         to_store = _worth_storing(graph)
+        heirs = fusion.heirs(graph, uses, to_store)
         inexact = _inexact_quotients(graph)
 
         def read(x: Variable) -> Array:
@@ -64,6 +75,8 @@ class Lowering:
                 if is_shared and operation.name == "dot_general" and results[0].rule:  # an outer product
                     results = [_rounded(self.memory, results[0])]
             for variable, result in zip(operation.outputs, results, strict=True):
+                if variable in heirs:
+                    fusion.inherit(self.memory, result, known[heirs[variable]])
                 known[variable] = loops.settled(self.memory, result) if variable in to_store else result
         return list(map(read, graph.outputs))
 

@@ -79,6 +79,19 @@ def test_a_large_product_is_used_as_it_is_made_unless_it_reads_what_changes():
     )
 
 
+@pytest.mark.parametrize("rows", [5, 35])
+def test_work_on_a_product_takes_its_place_only_if_nothing_else_reads_it(rows):
+    def layers(x, w):
+        only_reader = jnp.maximum(x @ w + w[0], 0)
+        shared = only_reader @ w
+        shared_sum = (only_reader.T @ x).T - w
+        return jnp.abs(shared) @ w, shared, (2 * shared_sum) @ w, shared_sum
+
+    random = np.random.default_rng(0)
+    x, w = (random.integers(-1, 2, shape) * 1.0 for shape in ((rows, 33), (2, 33, 33)))
+    check(layers, x, w, 0, 1, "teams")
+
+
 def test_products_with_a_sparse_table():
     def both_ways(table, own):
         w, rows = own
