@@ -18,6 +18,7 @@ from jbp.backends.kernel.values import BOOL, INT32, INT64, Value
 
 # A call works on `count` members from the `first`, as the thread of that `rank` in a team of that `size`.
 PER_CALL = ("first", "count", "rank", "size")
+MOST_PREFETCHED = 9  # cache lines, after which the processor sees a row coming
 
 Arguments = Mapping[Hashable, np.ndarray | int]
 
@@ -187,10 +188,11 @@ def _observe(
     with code.when(number > -1):
         results = writer.run(graph, [*writer.shared, *own, *map(writer.memory.filled, state)])
         for n, x in enumerate(results):
-            earlier = number * writer.integer("members") * x.size
-            staging.send_out(
-                writer.memory, x, code.address(writer.pointer("observed", n), earlier, x.dtype), members
-            )
+            size = writer.integer("members") * x.size
+            observation = code.address(writer.pointer("observed", n), number * size, x.dtype)
+            staging.send_out(writer.memory, x, observation, members)
+            following = code.address(observation, size + code.load(members, INT64) * x.size, x.dtype)
+            _prefetch(code, following, x.size * writer.layout.lanes, x.dtype)
 
 
 def _any(flags: Value) -> Value:
@@ -212,6 +214,11 @@ def _report(writer: Writer, k: int, step: Value, place: Value, value: Value) -> 
     if lanes > 1:
         with code.when(is_ragged):
             code.store(row, value, first_lanes(code, columns - place, lanes))
-    # Rows are too far apart for the processor to foresee, and a store that misses holds up all later ones.
-    for lane in sorted({*range(0, lanes, LINE // value.dtype.itemsize), lanes - 1}):
-        code.prefetch(code.address(row, columns + lane, value.dtype))
+    _prefetch(code, code.address(row, columns, value.dtype), lanes, value.dtype)
+
+
+def _prefetch(code: Code, row: str, count: int, dtype: np.dtype) -> None:
+    """Rows are too far apart for the processor to foresee, and a store that misses holds up later ones."""
+    places = sorted({*range(0, count, LINE // dtype.itemsize), count - 1})
+    for n in places[:MOST_PREFETCHED]:
+        code.prefetch(code.address(row, n, dtype))

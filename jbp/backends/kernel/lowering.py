@@ -32,7 +32,7 @@ SCATTERS: dict[str, Callable[[Value, Value], Value]] = {
 }
 # These would have members in neighbouring lanes take different paths, or write to different places.
 ONE_AT_A_TIME = {"while", "cond", "dynamic_update_slice", *SCATTERS}
-VIEWS = ("transpose", "squeeze")
+VIEWS = ("transpose", "squeeze", "broadcast_in_dim")
 SMOOTH = ("add", "mul", "div", "sqrt", "rsqrt")
 MOST_REPEATS = 2  # of a cheap elementwise operation, in different loops
 
