@@ -8,12 +8,13 @@ from functools import cache
 from typing import Literal
 
 import jax
+import numpy as np
 from jaxtyping import PyTree
 
 from jbp.backends import vmap
 from jbp.backends.devices import platform
 from jbp.backends.hosts import AcrossHosts, Hosts
-from jbp.backends.interface import Backend, Job, Population, Program, Unsupported, take
+from jbp.backends.interface import Backend, Indexed, Job, Population, Program, Unsupported, take
 from jbp.backends.kernel import backend as kernel
 from jbp.errors import InputError
 from jbp.parts import compiling_user_code
@@ -71,6 +72,17 @@ def map_members(
         return _on_first_that_can(asked, lambda backend: backend.map_members(function, job))[1]
     share = hosts.share(job.members)
     return hosts.join(share, map_members(function, job.only(share), asked, Hosts()))[1]
+
+
+def call(function: Callable[..., PyTree], *arrays: np.ndarray) -> PyTree:
+    """`function(*arrays)`. On a CPU that compiles sooner than under `jax.jit`, and often runs faster."""
+    job = Job((), (Indexed([x[None] for x in arrays], np.zeros(1, int)),), floats=1)
+    return take(map_members(_of_own(function), job, None, Hosts()), 0)
+
+
+@cache
+def _of_own(function: Callable[..., PyTree]) -> Callable[[PyTree, PyTree], PyTree]:
+    return lambda _, own: function(*own[0])
 
 
 def _on_first_that_can[Result](

@@ -150,7 +150,7 @@ def _rendered(individuals: int, categories: Sequence[str], shape: tuple[int, int
     for category in categories:
         check_name("rendered category", category, CATEGORIES)
     drawn = [(category, n) for category in categories for n in range(count)]
-    images = np.concatenate(list(in_threads(lambda one: _views(one[0], one[1], shape, seed), drawn)))
+    images = np.concatenate([_views(category, n, shape, seed) for category, n in drawn])
     kinds, names = np.repeat([(kind, f"{kind} {n + 1:02}") for kind, n in drawn], VIEWS, axis=0).T
     files = [f"{name}, view {n % VIEWS + 1}" for n, name in enumerate(names)]
     notes = [f"{len(images)} rendered images: {', '.join(categories)}; {count} individuals × {VIEWS} views"]

@@ -82,6 +82,12 @@ def test_an_action_unit_moves_its_own_part_of_the_face(action, top, bottom):
     assert len(rows) > 10 and top <= rows[0] and rows[-1] <= bottom
 
 
+@pytest.mark.slow
+def test_both_back_ends_draw_the_same_face(rendered, force_plan):
+    force_plan("vmap")
+    np.testing.assert_allclose(vision.render_face(*rendered.poses[0]), rendered.images[0], atol=1e-4)
+
+
 def test_rendered_morphs_blend_action_units(rendered):
     (looks, a), (_, b) = rendered.poses[:2]
     expected = vision.render_face(looks, vision.Pose(*(0.7 * x + 0.3 * y for x, y in zip(a, b, strict=True))))

@@ -6,11 +6,11 @@ the pupils are at (±1, 0); `side` is |x|. Every number here was set by eye.
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jbp.backends import choice
 from jbp.vision.frame import HEIGHT, LEFT_EYE, MOUTH, WIDTH
 from jbp.vision.rendering.facs import Looks, Pose
 from jbp.vision.rendering.shading import PIXEL, bell, inside, lit, mottle, over, power, ripples
@@ -43,10 +43,9 @@ def render_face(looks: Looks, pose: Pose) -> np.ndarray:
     Returns:
         An array shaped (292, 240).
     """
-    return np.asarray(_render(np.array(looks, np.float32), np.array(pose, np.float32)))
+    return choice.call(_render, np.array(looks, np.float32), np.array(pose, np.float32))
 
 
-@jax.jit
 def _render(constants: Array, actions: Array) -> Array:
     x = (jnp.arange(WIDTH, dtype=jnp.float32)[None] - MOUTH[0]) * PIXEL
     y = (jnp.arange(HEIGHT, dtype=jnp.float32)[:, None] - LEFT_EYE[1]) * PIXEL

@@ -6,14 +6,14 @@ here was set by eye.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jbp.backends import choice
 from jbp.vision.rendering.shading import PIXEL, bell, inside, lit, mottle, over
 
 SIDE = 192
@@ -30,10 +30,14 @@ class Surface(NamedTuple):
 
 def render_object(kind: str, constants: np.ndarray, turn: float, light: float) -> np.ndarray:
     """One of `SHAPES`, in grey levels from 0 to 1, with the lamp `light` of the way to one side."""
-    return np.asarray(_render(kind, np.float32(constants), np.float32(turn), np.float32(light)))
+    return choice.call(_renderer(kind), *(np.array(x, np.float32) for x in (constants, turn, light)))
 
 
-@partial(jax.jit, static_argnums=0)
+@cache
+def _renderer(kind: str) -> Callable[..., Array]:
+    return partial(_render, kind)
+
+
 def _render(kind: str, constants: Array, turn: Array, light: Array) -> Array:
     along = (jnp.arange(SIDE, dtype=jnp.float32) - (SIDE - 1) / 2) * PIXEL
     x, y = jnp.meshgrid(along, along)

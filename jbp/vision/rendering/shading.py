@@ -19,7 +19,7 @@ def inside(depth: Array, softness: Array | float = PIXEL) -> Array:
 
 
 def power(x: Array, exponent: Array | float) -> Array:
-    """For x ≥ 0. XLA vectorises exp and log, but calls its own power once for each pixel."""
+    """For x ≥ 0. This is several times quicker than `**`."""
     return jnp.exp(exponent * jnp.log(x + 1e-20))
 
 
