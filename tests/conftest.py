@@ -53,10 +53,10 @@ def force_plan(monkeypatch):
     chosen = plan.choose_plan
 
     def force(layout=None, **changes):
-        def forced(graphs, members, width):
+        def forced(graphs, members, width, sparse_width):
             lanes = {"subjects": width if plan.can_share_vectors(graphs) else 1, "units": 1}
             return replace(
-                chosen(graphs, members, width),
+                chosen(graphs, members, width, sparse_width),
                 **changes,
                 **{"lanes": lanes[layout]} if layout else {},
             )

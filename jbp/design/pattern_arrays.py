@@ -113,8 +113,10 @@ def pattern_arrays(
         {name: _in_precision(x - origin[name] if name in origin else x) for name, x in side.items()}
         for side in columns(network, patterns)
     )
-    if isinstance(patterns, Sequences) and not network.recurrent:  # no loop over time will see the padding
-        inputs |= {layer.name: np.nan_to_num(inputs[layer.name]) for layer in network.plain_inputs}
+    if isinstance(patterns, Sequences):
+        inputs |= {
+            i.name: _padded_with_zeros(inputs[i.name], network.recurrent) for i in network.plain_inputs
+        }
     weights = None if patterns.weights is None else _in_precision(patterns.weights)
     resets = patterns.resets if isinstance(patterns, Stream) and network.recurrent else None
     lists = presentation(patterns, subjects, to_learn)
@@ -163,6 +165,13 @@ def check_targets(network: Network, patterns: Patterns) -> None:
                     f"A pattern's targets for the softmax layer {layer.name!r} must add up to 1, but they "
                     f"come to {patterns.first(total, wrong).removesuffix(', unit 0')}."
                 )
+
+
+def _padded_with_zeros(x: np.ndarray, is_marked: bool) -> np.ndarray:
+    """So that localist inputs stay sparse. For a loop over time, NaN in the first unit marks the padding."""
+    is_blanked = np.isnan(x)
+    is_blanked[..., 0] &= not is_marked
+    return np.where(is_blanked, 0, x) if is_blanked.any() else x
 
 
 def _in_precision(array: np.ndarray) -> np.ndarray:

@@ -27,16 +27,16 @@ def through_time(
     state: RecurrentState | None,
     resets: ArrayLike | None,
 ) -> Trace:
-    """Forwards, from `state` or else from rest. Where a plain input is NaN, the sequence has ended."""
+    """Forwards, from `state` or else from rest. A sequence has ended where a plain input begins with NaN."""
     steps = next(iter(inputs.values())).shape[:-1]
     if not steps:
         raise InputError("A recurrent network takes sequences, shaped (..., time, unit).")
     ended = None
     inputs = dict(inputs)
     for layer in network.plain_inputs:
-        is_padding = jnp.isnan(inputs[layer.name])
-        ended = is_padding[..., :1]
-        inputs[layer.name] = jnp.where(is_padding, 0, inputs[layer.name])
+        x = inputs[layer.name]
+        ended = jnp.isnan(x[..., :1])
+        inputs[layer.name] = jnp.where(ended | jnp.isnan(x), 0, x)
     if resets is not None:
         resets = jnp.broadcast_to(jnp.asarray(resets, bool), steps)[..., None]
 

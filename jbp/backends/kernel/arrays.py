@@ -58,6 +58,9 @@ class Sparse(NamedTuple):
     values: Array
     most: Value  # entries that any row has
 
+    def changed(self, change: Callable[[Array], Array]) -> Sparse:
+        return Sparse(change(self.columns), change(self.values), self.most)
+
 
 class Patch(NamedTuple):
     """An array equals its `base` except where one row's `entries` lie along an `axis`."""

@@ -40,9 +40,10 @@ class Caller:
         host = processor.host()
         width = host.vector_bytes // inputs.float_bytes
         self.job = inputs.job
-        self.plan = plan.choose_plan(graphs, inputs.job.members, width)
+        sparse_widths = [x.shape[-1] if tables.is_sparse(x) else 0 for x in inputs.shared]
+        self.plan = plan.choose_plan(graphs, inputs.job.members, width, max(sparse_widths, default=0))
         lanes = self.plan.lanes
-        sparse = tuple(lanes == 1 and tables.is_sparse(x) for x in inputs.shared)
+        sparse = tuple(lanes == 1 and columns > 0 for columns in sparse_widths)
         if self.job.may_decline and not any(sparse) and plan.suits_library(graphs[-1], self.plan):
             raise Unsupported("products so large that XLA's library is faster")
         try:

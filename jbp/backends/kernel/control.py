@@ -1,10 +1,11 @@
 """Loops and branches, whose state is kept in memory and updated in place."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from jbp.backends.interface import Unsupported
 from jbp.backends.kernel import fusion, loops, patches
-from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, long_axes, sources, uniform
+from jbp.backends.kernel.arrays import FIRST, Array, Axes, Index, Sparse, long_axes, sources, uniform
 from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.graph import Operation, Shape, carried_count, unstacked_count
 from jbp.backends.kernel.memory import Memory
@@ -27,12 +28,16 @@ def scan(memory: Memory, run: Run, operation: Operation, xs: list[Array], spent:
         return xs[unstacked - count : unstacked]
     fixed = [loops.settled(memory, x) for x in xs[: unstacked - count]]
     stacked = [_by_rows(memory, x) for x in xs[unstacked:]]
+    entries = [_placed_entries(memory, x) for x in xs[unstacked:]]
     state = begin(memory, xs[unstacked - count : unstacked], spent)
     outputs: list[Array] = []
 
     def step(n: Value, _: Carried) -> None:
         now = Index(0, length - 1 - n if operation.params["reverse"] else n)
         rows = [_row_read(memory, x, now) for x in stacked]
+        for row, sparse in zip(rows, entries, strict=True):
+            if sparse:
+                row.sparse = sparse.changed(lambda part: _row(memory, part, now))
         current = list(map(memory.filled, state))
         results = run(body, [*fixed, *current, *rows], current)
         for x in results[count:]:
@@ -178,6 +183,10 @@ def _by_rows(memory: Memory, x: Array) -> Array:
     if axis is not None and not any(map(x.is_along, long_axes((1, *x.shape[1:])))):
         loops.turned(memory, x, axis + 1)
     return x
+
+
+def _placed_entries(memory: Memory, x: Array) -> Sparse | None:
+    return x.sparse.changed(partial(loops.placed, memory)) if x.sparse and len(x.shape) > 1 else None
 
 
 def _row_read(memory: Memory, x: Array, now: Index) -> Array:

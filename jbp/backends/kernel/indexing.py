@@ -139,8 +139,7 @@ def _taken(memory: Memory, x: Array, windows: Windows) -> Array:
         and windows.axes[-1] == len(shape) - 1
         and shape[-1] == x.shape[-1]
     ):
-        columns, values = (_taken(memory, part, _narrowed(memory, windows, part)) for part in x.sparse[:2])
-        result.sparse = x.sparse._replace(columns=columns, values=values)
+        result.sparse = x.sparse.changed(lambda part: _taken(memory, part, _narrowed(memory, windows, part)))
     return result
 
 

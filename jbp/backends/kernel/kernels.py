@@ -121,8 +121,8 @@ class Writer:
     def _shared(self, n: int, like: Variable) -> Array:
         table = self._table(("shared", n), like.shape, like.dtype)
         if self.layout.sparse[n]:
-            self.memory.sparse_widths.add(like.shape[1])
-            shape = like.shape[0], tables.capacity(like.shape[1])
+            self.memory.sparse_widths.add(like.shape[-1])
+            shape = *like.shape[:-1], tables.capacity(like.shape[-1])
             columns = self._table(("columns", n), shape, INT32)
             table.sparse = Sparse(
                 columns, self._table(("values", n), shape, like.dtype), self.integer(("most", n))

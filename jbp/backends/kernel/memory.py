@@ -156,8 +156,7 @@ class Memory:
         if x.patch and x.patch.base is None and (axis := axes[x.patch.axis]) is not None:
             result.patch = x.patch._replace(axis=axis)
         if x.sparse and axes[-1] == len(shape) - 1 and result.size == x.size:
-            columns, values = (self.rearranged(y, (*shape[:-1], y.shape[-1]), axes) for y in x.sparse[:2])
-            result.sparse = x.sparse._replace(columns=columns, values=values)
+            result.sparse = x.sparse.changed(lambda y: self.rearranged(y, (*shape[:-1], y.shape[-1]), axes))
         return result
 
     def window(self, x: Array, start: Indices, shape: Shape, axes: Axes, steps: Sequence[int] = ()) -> Array:

@@ -6,7 +6,7 @@ Only those entries need be written. As in products with a sparse table, 0 times 
 from collections.abc import Callable, Sequence
 
 from jbp.backends.kernel import loops
-from jbp.backends.kernel.arrays import FIRST, Array, Index, Indices, Patch, Sparse
+from jbp.backends.kernel.arrays import Array, Index, Indices, Patch, Sparse
 from jbp.backends.kernel.code import Carried
 from jbp.backends.kernel.loops import Steps
 from jbp.backends.kernel.memory import Memory
@@ -15,9 +15,9 @@ from jbp.backends.kernel.values import INT64, Value
 
 
 def entries_chosen(memory: Memory, result: Array, cases: Sequence[Array]) -> Sparse | None:
-    """A choice between a sparse vector and 0, as in a mask, has entries only where that vector has."""
+    """A choice between a sparse array and 0, as in a mask, has entries only where that array has."""
     others = [x for x in cases if not x.is_zero]
-    if len(others) != 1 or (entries := _as_vector(others[0])) is None:
+    if len(others) != 1 or (entries := others[0].sparse) is None:
         return None
     loops.make_readable(memory, [result, *entries[:2]], None)
     values = memory.empty(entries.values.shape, result.dtype, False, len(result.shape) - 1)
@@ -26,7 +26,7 @@ def entries_chosen(memory: Memory, result: Array, cases: Sequence[Array]) -> Spa
         memory.write(values, entry, is_real.choose(memory.at(result, (*entry[:-1], column)), 0))
 
     with alone(memory.team):
-        _for_entries(memory, entries, choose)
+        for_entries(memory, entries, choose)
     return entries._replace(values=memory.filled(values))
 
 
@@ -65,19 +65,22 @@ def applied(memory: Memory, target: Array, x: Array) -> bool:
         with memory.code.when(is_real):
             loops.write_loops(memory, steps, write, loops.WRITTEN_OUT)
 
-    _for_entries(memory, entries, apply)
+    for_entries(memory, entries, apply)
     return True
 
 
-def _for_entries(memory: Memory, entries: Sparse, body: Callable[[Indices, Index, Value], None]) -> None:
+def for_entries(memory: Memory, entries: Sparse, body: Callable[[Indices, Index, Value], None]) -> None:
     """`body` gets an entry's index, its column, and whether it is real: padding is zeros in column 0."""
 
-    def visit(n: Value, _: Carried) -> None:
-        entry = (*[FIRST] * (len(entries.columns.shape) - 1), Index(0, n))
-        column = Index(0, memory.at(entries.columns, entry).converted(INT64))
-        body(entry, column, memory.at(entries.values, entry).compare("ne", 0))
+    def visit_row(block: list[Indices], _: Carried) -> None:
+        def visit(n: Value, _: Carried) -> None:
+            entry = (*block[0], Index(0, n))
+            column = Index(0, memory.at(entries.columns, entry).converted(INT64))
+            body(entry, column, memory.at(entries.values, entry).compare("ne", 0))
 
-    memory.code.repeat(entries.most, visit)
+        memory.code.repeat(entries.most, visit)
+
+    loops.nest(memory.code, loops.steps_over(memory, entries.columns.shape[:-1], None, False), visit_row)
 
 
 def _as_vector(x: Array) -> Sparse | None:

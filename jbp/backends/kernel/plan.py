@@ -20,6 +20,7 @@ FREE = ("broadcast_in_dim", "transpose", "reshape", "squeeze", "slice", "iota", 
 FEWEST_REGISTERS = 8  # for each vector of members
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
+WIDE_SPARSE = 128  # columns, from which reading a table by its entries gains more than sharing vectors
 NEAR_CACHE = 96e3  # bytes, past which the first-level cache is of little help
 FAR_CACHES = 1e6, 8e6  # likewise for the second and the third
 
@@ -55,10 +56,14 @@ class Plan:
     steps_per_pause: float  # as many as one vector of members gets through in a fraction of a second
 
 
-def choose_plan(graphs: tuple[Graph, ...], members: int, width: int) -> Plan:
-    """For members that repeat the last of the graphs, on vectors of `width` floats."""
+def choose_plan(graphs: tuple[Graph, ...], members: int, width: int, sparse_width: int) -> Plan:
+    """For members that repeat the last of the graphs, on vectors of `width` floats.
+
+    `sparse_width` is that of the widest sparse table, or 0.
+    """
     workers = machine.cores()
-    most = MOST_IN_VECTORS / _largest_array(graphs) if can_share_vectors(graphs) else 1
+    may_share = can_share_vectors(graphs) and sparse_width < WIDE_SPARSE
+    most = MOST_IN_VECTORS / _largest_array(graphs) if may_share else 1
     most = min(most, width * processor.host().registers // FEWEST_REGISTERS)
     choices = [1, *(lanes for lanes in (width, 2 * width, 4 * width) if lanes <= most)]
     costs = WIDE if processor.host().vector_bytes == 64 else NARROW

@@ -47,11 +47,15 @@ def dot(memory: Memory, a: Array, b: Array, dimensions: Any, shape: Shape, dtype
 
     result = Array(shape, dtype, a.varies or b.varies)
     for (x, axes), (other, others) in (factors, factors[::-1]):
-        is_plain = len(summed[0]) == 1 and not batch[0] and len(other.shape) == 2 and len(x.shape) <= 2
-        if x.sparse and is_plain and min(other.shape) > 1:
-            loops.settled(memory, other)
-            way = _gathered_sum if axes[-1] == rank else _scattered_sum
-            result.pending = partial(way, memory, x.sparse, axes, (other, others), shape)
+        kept = [axis for axis in others if axis < rank]
+        if x.sparse and not batch[0] and len(kept) == 1 and shape[kept[0]] > 1:
+            if axes[-1] >= rank and len(summed[0]) == 1:
+                way = partial(_gathered_sum, memory, x.sparse, axes)
+            elif axes[-1] < rank == 2:
+                way = partial(_scattered_sum, memory, x.sparse, axes)
+            else:
+                continue
+            result.pending = partial(way, (loops.settled(memory, other), others), shape)
             return result
     sides = [_spread(memory, x, whole, axes) for x, axes in factors]
     result.sum = sums.Sum(memory.mapped(operator.mul, whole, dtype, sides, 1), rank)
@@ -122,22 +126,18 @@ def _scattered_sum(
     result = memory.empty(shape, other.dtype, False, inner)
     loops.assign(memory, [(result, uniform(shape, constant(code, 0, other.dtype)))])
 
-    def add_row(row: Value, _: Carried) -> None:
-        def add_entry(n: Value, _: Carried) -> None:
-            entry = Index(0, row), Index(0, n)
-            column = Index(0, memory.at(sparse.columns, entry).converted(INT64))
-            value = memory.at(sparse.values, entry)
+    def add_entry(entry: Indices, column: Index, _: Value) -> None:
+        value = memory.at(sparse.values, entry)
+        places = dict(zip(axes, (*entry[:-1], column), strict=True))
 
-            def add(block: list[Index], _: Carried) -> None:
-                index = (block[0], column) if inner == 0 else (column, block[0])
-                term = value * memory.at(other, picked((*index, entry[0]), others))
-                memory.write(result, index, memory.read(result, index) + term)
+        def add(block: list[Index], _: Carried) -> None:
+            index = tuple(places.get(axis, block[0]) for axis in range(len(places) + 1))
+            term = value * memory.at(other, picked(index, others))
+            memory.write(result, index[:2], memory.read(result, index[:2]) + term)
 
-            steps = Steps(memory.rounded(shape[inner]), width=memory.width)
-            loops.along(code, steps, add, written_out=steps.passes <= loops.WRITTEN_OUT)
-
-        code.repeat(sparse.most, add_entry)
+        steps = Steps(memory.rounded(shape[inner]), width=memory.width)
+        loops.along(code, steps, add, written_out=steps.passes <= loops.WRITTEN_OUT)
 
     with alone(memory.team):
-        code.repeat(sparse.columns.shape[0], add_row)
+        patches.for_entries(memory, sparse, add_entry)
     return memory.filled(result)

@@ -28,11 +28,10 @@ def capacity(width: int) -> int:
 
 
 def is_sparse(array: np.ndarray) -> bool:
-    if array.ndim != 2 or array.dtype.kind != "f" or array.shape[1] < NARROWEST_SPARSE:
+    if array.ndim < 2 or array.dtype.kind != "f" or array.shape[-1] < NARROWEST_SPARSE:
         return False
-    return all(
-        np.count_nonzero(rows, axis=1).max() <= capacity(array.shape[1]) for rows in (array[:8], array)
-    )
+    most = capacity(array.shape[-1])
+    return all(np.count_nonzero(rows, axis=-1).max() <= most for rows in (array[:8], array))
 
 
 def arguments(shared: list[np.ndarray], sparse: tuple[bool, ...]) -> dict[Hashable, np.ndarray | int]:
@@ -48,11 +47,13 @@ def arguments(shared: list[np.ndarray], sparse: tuple[bool, ...]) -> dict[Hashab
 
 def _entries(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Each row's columns and values, padded with zeros, and the most that any row has."""
+    *others, width = table.shape
+    table = table.reshape(-1, width)
     rows, columns = np.nonzero(table)
     places = np.arange(len(rows)) - rows.searchsorted(rows)
-    shape = len(table), capacity(table.shape[1])
+    shape = len(table), capacity(width)
     listed = np.zeros(shape, np.int32)
     values = np.zeros(shape, table.dtype)
     listed[rows, places] = columns
     values[rows, places] = table[rows, columns]
-    return listed, values, int(places.max(initial=0)) + 1
+    return listed.reshape(*others, -1), values.reshape(*others, -1), int(places.max(initial=0)) + 1

@@ -21,7 +21,7 @@ PROCESSORS = {"host": HOST} | {name: x for name, x in NARROWER.items() if x.vect
 def laid_out(vectors, on=HOST, workers=2):
     """With so many vectors of members at a time, or else one: 0, or "teams" for three threads."""
 
-    def forced(graphs, members, width):
+    def forced(graphs, members, width, _):
         if vectors == "teams":
             return plan.Plan(1, workers=2, team=3, steps_per_pause=7)
         lanes = vectors * width if vectors and plan.can_share_vectors(graphs) else 1

@@ -8,7 +8,7 @@ import xarray as xr
 
 import jbp
 from jbp import Layer, Projection
-from jbp.backends.kernel import patches, plan
+from jbp.backends.kernel import patches, plan, products
 from jbp.network.losses import LOSSES
 from jbp.network.units import UNITS
 from tests.backends.kernel.elsewhere import between_guard_pages
@@ -165,7 +165,7 @@ def test_the_plan_suits_the_work(sizes, subjects, batch, expected, monkeypatch):
     choose = plan.choose_plan
     monkeypatch.setattr(plan.machine, "cores", lambda: 4)
     monkeypatch.setattr(
-        plan, "choose_plan", lambda *given: plans.append(choose(given[0], subjects, 16)) or choose(*given)
+        plan, "choose_plan", lambda *given: plans.append(choose(given[0], subjects, 16, 0)) or choose(*given)
     )
     patterns = jbp.Patterns(np.ones((2000, sizes[0])), np.ones((2000, sizes[-1])))
     jbp.train(jbp.mlp(sizes), patterns, jbp.momentum(), epochs=1, batch_size=batch)
@@ -216,6 +216,26 @@ def test_a_localist_input_changes_only_its_own_weights(build, kind, monkeypatch,
     assert any(patched)
     for name, w in ours.weights.items():
         np.testing.assert_allclose(w, plain.weights[name], atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("batch_size", [1, 4, "all"])
+def test_localist_sequences_of_unequal_lengths_are_read_by_their_entries(batch_size, monkeypatch):
+    called = set()
+    for name in ("_gathered_sum", "_scattered_sum"):
+        way = getattr(products, name)
+        monkeypatch.setattr(products, name, lambda *given, way=way: called.add(way) or way(*given))
+    random = np.random.default_rng(0)
+    inputs, targets = np.eye(130)[random.integers(130, size=(11, 5))], random.random((11, 5, 3))
+    inputs[::3, 3:] = targets[::3, 3:] = np.nan
+    study = jbp.elman([130, 7, 3], truncate=None), jbp.Sequences(inputs, targets), jbp.momentum(0.3)
+    ours, plain = (
+        jbp.train(*study, subjects=16, epochs=3, batch_size=batch_size, backend=backend)
+        for backend in ("kernel", "vmap")
+    )
+    assert len(called) == 2
+    xr.testing.assert_allclose(ours.weights, plain.weights, atol=1e-5)
+    xr.testing.assert_allclose(ours.outputs(), plain.outputs(), atol=1e-5)
 
 
 @pytest.mark.parametrize(

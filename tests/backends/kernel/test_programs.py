@@ -109,6 +109,27 @@ def test_products_with_a_sparse_table():
         )
 
 
+def test_products_with_a_sparse_table_of_sequences():
+    def through_time(table, own):
+        w, rows = own
+        batch = table.at[rows].get(mode="clip")
+        batch = jnp.where(batch[..., :1] > 1, 0, batch)
+        by_step = jax.lax.scan(
+            lambda total, x: (total + x @ w, total), jnp.zeros((7, 19)), batch.swapaxes(0, 1)
+        )
+        backwards = jax.lax.scan(lambda _, x: (None, x @ w), None, table[rows[0]], reverse=True)
+        return by_step, backwards, batch @ w, jnp.einsum("btj,bti->ji", batch @ w, batch)
+
+    random = np.random.default_rng(0)
+    is_on = random.random((23, 4, 50)).argsort() < random.integers(6, size=(23, 4, 1))
+    table = is_on * random.integers(1, 4, is_on.shape) / 2
+    table[::3, 2, 0] = 1.5
+    own = random.integers(-4, 5, (3, 50, 19)) / 4, random.integers(23, size=(3, 7))
+    with between_guard_pages("end"):
+        check(through_time, table, own, 0)
+    check(through_time, table, own, "teams")
+
+
 def outer(a, b):
     return a[:, None] @ b[None]
 
