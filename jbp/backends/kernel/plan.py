@@ -21,8 +21,7 @@ FEWEST_REGISTERS = 8  # for each vector of members
 SHARED_LOOP = 120_000  # for each thread, the least that an average sum must take for a team to gain
 MOST_IN_VECTORS = 2**22  # numbers in one array of a vector of members, which bounds each thread's memory
 WIDE_SPARSE = 128  # columns, from which reading a table by its entries gains more than sharing vectors
-NEAR_CACHE = 96e3  # bytes, past which the first-level cache is of little help
-FAR_CACHES = 1e6, 8e6  # likewise for the second and the third
+FAR_CACHES = 1e6, 8e6  # bytes, past which the second and third levels of cache are of little help
 
 # XLA's library packs a product's factors for the caches. That pays if most of the work is in products whose
 # two longer sides are at least LONG_SIDE, and whose third is at least SHORT_SIDE.
@@ -39,13 +38,14 @@ class Costs(NamedTuple):
     sum: tuple[float, float]
     wait: tuple[float, float]  # for each pass of a loop, however many vectors it takes on
     crowding: float  # a factor for each doubling of those vectors, which leaves fewer registers to each
-    streaming: float  # a factor for a loop whose products overflow NEAR_CACHE and use each number once
+    near_cache: float  # bytes, past which the first level of cache is of little help
+    streaming: float  # a factor for a loop whose products overflow that and use each number once
     slowdowns: tuple[float, float, float]  # by how many of the FAR_CACHES a loop overflows
 
 
 # Fitted to random networks, with AVX-512 and with AVX2.
-WIDE = Costs((0.2, 0.28), (0.85, 1.1), (12, 0), (80, 80), 1.12, 2, (1, 2, 4))
-NARROW = Costs((0.33, 0.27), (0.61, 0.76), (9, 0), (23, 35), 1.09, 1.14, (1, 1.1, 2.35))
+WIDE = Costs((0.2, 0.28), (0.85, 1.1), (12, 0), (80, 80), 1.12, 96e3, 2, (1, 2, 4))
+NARROW = Costs((0.33, 0.27), (0.61, 0.76), (9, 0), (23, 35), 1.09, 64e3, 1.35, (1, 1.1, 2.35))
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _cycles(graph: Graph, lanes: int, width: int, costs: Costs) -> float:
             work += costs.sum[shares] * name.startswith("reduce")
             work += costs.instruction[shares] * elementwise.COSTS.get(name, 1) * vectors
     slowdown = costs.slowdowns[bisect_left(FAR_CACHES, 4 * lanes * _footprint(graph))]
-    if 4 * lanes * _streamed(graph) > NEAR_CACHE:
+    if 4 * lanes * _streamed(graph) > costs.near_cache:
         slowdown = max(slowdown, costs.streaming)
     crowding = costs.crowding ** math.log2(max(1, lanes / width))
     return loops + costs.wait[shares] + work * slowdown * crowding
