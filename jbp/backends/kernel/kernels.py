@@ -18,7 +18,7 @@ from jbp.backends.kernel.values import BOOL, INT32, INT64, Value
 
 # A call works on `count` members from the `first`, as the thread of that `rank` in a team of that `size`.
 PER_CALL = ("first", "count", "rank", "size")
-MOST_PREFETCHED = 9  # cache lines, after which the processor sees a row coming
+MOST_PREFETCHED = 8  # cache lines, after which the processor sees a row coming
 
 Arguments = Mapping[Hashable, np.ndarray | int]
 
@@ -219,6 +219,7 @@ def _report(writer: Writer, k: int, step: Value, place: Value, value: Value) -> 
 
 def _prefetch(code: Code, row: str, count: int, dtype: np.dtype) -> None:
     """Rows are too far apart for the processor to foresee, and a store that misses holds up later ones."""
-    places = sorted({*range(0, count, LINE // dtype.itemsize), count - 1})
-    for n in places[:MOST_PREFETCHED]:
+    per_line = LINE // dtype.itemsize
+    count = min(count, MOST_PREFETCHED * per_line)
+    for n in sorted({*range(0, count, per_line), count - 1}):
         code.prefetch(code.address(row, n, dtype))
